@@ -1,0 +1,54 @@
+"""The only work done at the camera's resolution: shrinking a frame, and restoring it."""
+
+import cv2
+import numpy as np
+
+from aquamds_ros.arrays import Bytes, Size
+from aquamds_ros.errors import InputError
+from aquamds_ros.model import WORK_SIZE, Restoration
+
+MAX_PIXELS = 64_000_000
+MAX_SIDE = 16_384
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse an empty or absurd size, before anything is allocated for it."""
+    if width < 1 or height < 1:
+        raise InputError(f"the picture is empty ({width} x {height})")
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise InputError(
+            f"the picture is {width} x {height}; the limit is {MAX_PIXELS // 10**6} megapixels "
+            f"and {MAX_SIDE} pixels a side"
+        )
+
+
+def check_frame(rgb: Bytes) -> None:
+    if not isinstance(rgb, np.ndarray):
+        raise InputError(f"a frame must be a NumPy array, not {type(rgb).__name__}")
+    if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8:
+        raise InputError(f"a frame must be H x W x 3 uint8 RGB, not {rgb.shape} {rgb.dtype}")
+    check_size(*size_of(rgb))
+
+
+def size_of(picture: Bytes) -> Size:
+    return picture.shape[1], picture.shape[0]
+
+
+def shrink(rgb: Bytes, size: Size = WORK_SIZE) -> Bytes:
+    """Resize bilinearly to `size` times a power of two, then halve, so that no pixel is skipped.
+
+    That is several times faster than an area filter with a fractional ratio.
+    """
+    if rgb.shape[1] > 2 * size[0] or rgb.shape[0] > 2 * size[1]:
+        return cv2.resize(shrink(rgb, (2 * size[0], 2 * size[1])), size)
+    return cv2.resize(rgb, size)
+
+
+def restore(rgb: Bytes, restoration: Restoration) -> Bytes:
+    """Compute `gain * (mix @ min(rgb, ceiling)) + offset`, with the maps resized bilinearly."""
+    ceiling, mix, gain, offset = restoration
+    size = size_of(rgb)
+    mixed = cv2.transform(cv2.min(rgb, cv2.resize(ceiling, size)).astype(np.float32), mix)
+    restored = cv2.resize(offset, size)
+    cv2.accumulateProduct(mixed, cv2.resize(gain, size), restored)
+    return cv2.convertScaleAbs(np.maximum(restored, 0, out=restored))

@@ -1,0 +1,1 @@
+"""Camera model, metric scale and point cloud."""

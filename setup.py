@@ -1,0 +1,46 @@
+"""Package metadata. It lives here because colcon cannot read it from pyproject.toml."""
+
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "aquamds_ros"
+OFFLINE = {"aquamds_synthesis": "synthesis", "aquamds_training": "training"}
+COMMANDS = {
+    "demo": "aquamds_synthesis.demo",
+    "run": "aquamds_ros.offline.command",
+    "node": "aquamds_ros.node.command",
+    "build-engine": "aquamds_ros.backends.command",
+    "bench": "aquamds_ros.bench",
+    "doctor": "aquamds_ros.doctor",
+    "synth": "aquamds_synthesis.commands.synth",
+    "simulate": "aquamds_synthesis.commands.simulate",
+    "label": "aquamds_training.commands.label",
+    "select": "aquamds_training.commands.select",
+    "train": "aquamds_training.commands.train",
+    "eval": "aquamds_training.commands.evaluate",
+    "export": "aquamds_training.commands.export",
+    "adapt": "aquamds_training.commands.adapt",
+}
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Underwater enhancement, depth, normals and point clouds from one camera",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[f"{NAME}*"])
+    + [package for folder in OFFLINE.values() for package in find_packages(folder)],
+    package_dir={name: f"{folder}/{name}" for name, folder in OFFLINE.items()},
+    package_data={NAME: ["py.typed", "models/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}/launch", glob("launch/*.py")),
+        (f"share/{NAME}/config", glob("config/*")),
+    ],
+    install_requires=["numpy", "opencv-python-headless", "onnxruntime"],
+    entry_points={
+        "console_scripts": ["aquamds = aquamds_ros.cli:main"],
+        "aquamds.commands": [f"{name} = {module}" for name, module in COMMANDS.items()],
+    },
+)

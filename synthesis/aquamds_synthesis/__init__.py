@@ -1,0 +1,1 @@
+"""Water, marine snow and simulated dives."""

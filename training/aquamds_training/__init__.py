@@ -1,0 +1,1 @@
+"""Networks, teachers, losses, metrics, training and export."""
