@@ -1,5 +1,8 @@
 """Errors whose message is meant for the user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class AquaError(Exception):
     """A fault that one line explains. The command line prints it with no traceback."""
@@ -11,3 +14,12 @@ class InputError(AquaError, ValueError):
 
 class BackendError(AquaError, RuntimeError):
     """A model that cannot be loaded, or a back end that cannot run it."""
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Name the file or topic in any InputError that the block raises."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error

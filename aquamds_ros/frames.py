@@ -1,14 +1,17 @@
 """The only work done at the camera's resolution: shrinking a frame, and restoring it."""
 
+from collections.abc import Callable, Sequence
+
 import cv2
 import numpy as np
 
-from aquamds_ros.arrays import Bytes, Size
+from aquamds_ros.arrays import Bytes, Floats, Size
 from aquamds_ros.errors import InputError
-from aquamds_ros.model import WORK_SIZE, Restoration
+from aquamds_ros.model import MAP_SIZE, WORK_SIZE, Geometry, Restoration
 
 MAX_PIXELS = 64_000_000
 MAX_SIDE = 16_384
+LIMIT = f"the limit is {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE} pixels a side"
 
 
 def check_size(width: int, height: int) -> None:
@@ -16,10 +19,7 @@ def check_size(width: int, height: int) -> None:
     if width < 1 or height < 1:
         raise InputError(f"the picture is empty ({width} x {height})")
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
-        raise InputError(
-            f"the picture is {width} x {height}; the limit is {MAX_PIXELS // 10**6} megapixels "
-            f"and {MAX_SIDE} pixels a side"
-        )
+        raise InputError(f"the picture is {width} x {height}; {LIMIT}")
 
 
 def check_frame(rgb: Bytes) -> None:
@@ -52,3 +52,14 @@ def restore(rgb: Bytes, restoration: Restoration) -> Bytes:
     restored = cv2.resize(offset, size)
     cv2.accumulateProduct(mixed, cv2.resize(gain, size), restored)
     return cv2.convertScaleAbs(np.maximum(restored, 0, out=restored))
+
+
+def process(
+    model: Callable[[Bytes, Floats], Sequence[Floats]], rgb: Bytes, rays: Floats, full_resolution: bool
+) -> tuple[Bytes, Geometry]:
+    """A back end's whole job, for one that runs only the model itself."""
+    image = shrink(rgb)
+    outputs = model(image, rays)
+    cut = len(Restoration._fields)
+    enhanced = restore(rgb if full_resolution else image, Restoration(*outputs[:cut]))
+    return enhanced if full_resolution else shrink(enhanced, MAP_SIZE), Geometry(*outputs[cut:])

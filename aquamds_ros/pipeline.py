@@ -10,6 +10,7 @@ import numpy as np
 from aquamds_ros import frames
 from aquamds_ros.arrays import Bytes, Floats
 from aquamds_ros.backends import open_backend
+from aquamds_ros.backends.protocol import Backend
 from aquamds_ros.errors import BackendError, InputError
 from aquamds_ros.geometry.camera import Camera
 from aquamds_ros.model import MAP_SIZE, SHIPPED_MODEL
@@ -34,11 +35,13 @@ class Pipeline:
     def __init__(
         self,
         model: str | PathLike[str] | None = None,
-        backend: str = "auto",
+        backend: str | Backend = "auto",
         threads: int | None = None,
         precision: str = "fp16",
     ) -> None:
-        self.backend = open_backend(backend, Path(model or SHIPPED_MODEL), threads, precision)
+        if isinstance(backend, str):
+            backend = open_backend(backend, Path(model or SHIPPED_MODEL), threads, precision)
+        self.backend = backend
 
     def __call__(
         self,

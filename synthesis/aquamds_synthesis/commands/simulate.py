@@ -1,0 +1,61 @@
+"""Render dives with exact depth, normals and open water.
+
+OUT gets unrelated views of many scenes, or with --bag one smooth dive as a ROS 2 bag. Run the same
+command again to resume an interrupted data set.
+"""
+
+import argparse
+from functools import partial
+
+from aquamds_ros import arguments
+from aquamds_ros.errors import InputError
+from aquamds_synthesis import dataset
+
+VIEWS_PER_SCENE = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    dataset.add_arguments(parser)
+    parser.add_argument("--frames", type=arguments.bounded(int, 1, 999_999), default=100)
+    parser.add_argument("--size", type=arguments.size, default=(320, 240), metavar="WxH")
+    parser.add_argument(
+        "--look",
+        choices=("forward", "oblique", "down"),
+        help="where the camera points (default: a mix; in a bag, forward and 20 degrees down)",
+    )
+    parser.add_argument(
+        "--roll", type=arguments.bounded(float, 0, 180), help="the stills' largest roll, in degrees"
+    )
+    parser.add_argument(
+        "--water",
+        choices=("any", "clear", "turbid", "lamps", "mono"),
+        help="(default: any; in a bag, clear)",
+    )
+    parser.add_argument("--bag", action="store_true", help="write one dive as a bag")
+    parser.add_argument("--dvl", action="store_true", help="add a DVL to the bag")
+    parser.add_argument(
+        "--rate", type=arguments.bounded(float, 1, 120), default=10.0, help="the bag's frames a second"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.bag:
+        from aquamds_synthesis.simulator.dive import Dive, write_bag
+
+        dive = Dive(args.seed, args.size, args.look or "forward", args.water or "clear")
+        write_bag(args.output, dive, args.frames, args.rate, args.dvl)
+        return 0
+    if args.dvl:
+        raise InputError("--dvl needs --bag")
+    from aquamds_synthesis.simulator.stills import write_scene
+
+    settings = {key: getattr(args, key) for key in ("seed", "size", "look", "roll")}
+    settings["water"] = args.water or "any"
+    jobs = []
+    for number, first in enumerate(range(0, args.frames, VIEWS_PER_SCENE)):
+        split = "test" if number % 10 == 1 else "train"
+        last = min(first + VIEWS_PER_SCENE, args.frames)
+        names = [f"{split}/{frame:06}" for frame in range(first, last)]
+        stems = [args.output / name for name in names]
+        jobs.append(dataset.Job(names, partial(write_scene, stems, number=number, **settings)))
+    return dataset.write_dataset(args.output, settings, jobs, args.workers, ".jpg")

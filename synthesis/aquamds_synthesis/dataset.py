@@ -1,0 +1,135 @@
+"""Writes a data set: in parallel, resumably, and with the same bytes however the work is shared.
+
+A sample's `N.json` is written last, so it marks the sample as complete.
+"""
+
+import argparse
+import json
+import logging
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+from tqdm import tqdm
+
+from aquamds_ros import arguments, views
+from aquamds_ros.errors import InputError
+from aquamds_ros.files import atomic
+from aquamds_ros.offline.pictures import read_picture, write_picture
+
+FORMAT_VERSION = 1
+log = logging.getLogger(__name__)
+
+
+class Job(NamedTuple):
+    """The samples of one scene. Names are relative to the data set, as in `train/000012`."""
+
+    names: list[str]
+    write: Callable[[], None]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT")
+    parser.add_argument("--seed", type=arguments.bounded(int, 0), default=0)
+    parser.add_argument(
+        "--workers", type=arguments.bounded(int, 1), help="processes (default: one for each core)"
+    )
+
+
+def write_json(path: Path, record: Any) -> None:
+    with atomic(path) as partial:
+        partial.write_text(json.dumps(record) + "\n", encoding="utf-8")
+
+
+def claim(folder: Path, settings: dict[str, Any]) -> None:
+    """Start a data set in an empty folder, or accept one that was started with the same settings."""
+    path = folder / "dataset.json"
+    settings = json.loads(json.dumps({"format": FORMAT_VERSION, **settings}))
+    if any(folder.glob("[!.]*")) and not path.exists():
+        raise InputError(f"{folder} holds other files; choose an empty folder")
+    if not path.exists():
+        write_json(path, settings)
+    earlier = json.loads(path.read_bytes())
+    if changed := sorted(key for key in settings | earlier if earlier.get(key) != settings.get(key)):
+        raise InputError(f"{folder} was started with another {', '.join(changed)}; choose a new folder")
+
+
+def write_dataset(
+    folder: Path, settings: dict[str, Any], jobs: Sequence[Job], workers: int | None, suffix: str
+) -> int:
+    """Run the jobs that are not done. Under torchrun, each process takes its share of them."""
+
+    def done(job: Job) -> bool:
+        return all((folder / f"{name}.json").exists() for name in job.names)
+
+    claim(folder, settings)
+    share = jobs[int(os.getenv("RANK", "0")) :: int(os.getenv("WORLD_SIZE", "1"))]
+    waiting = [job for job in share if not done(job)]
+    cores = max(1, (os.cpu_count() or 1) // int(os.getenv("LOCAL_WORLD_SIZE", "1")))
+    skipped = 0
+    with (
+        _mapper(min(workers or cores, len(waiting))) as run_all,
+        tqdm(total=sum(len(job.names) for job in waiting), unit="sample", disable=None) as progress,
+    ):
+        for job, fault in zip(waiting, run_all(_attempt, waiting), strict=True):
+            progress.update(len(job.names))
+            if fault:
+                log.error("skipped %s", fault)
+                skipped += 1
+    # Whichever process ends last sees everything, and writes the whole index.
+    names = [name for job in jobs if done(job) for name in job.names]
+    if names:
+        _write_index(folder, names, suffix)
+    log.info("%s holds %d samples; see contact_sheet.jpg", folder, len(names))
+    return int(skipped > 0)
+
+
+def _attempt(job: Job) -> str | None:
+    try:
+        job.write()
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def one_thread() -> None:
+    """Sums split between threads round differently, and the bytes would then depend on the cores."""
+    import torch
+
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+
+
+@contextmanager
+def _mapper(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    if workers <= 1:
+        yield map
+        return
+    # Only the parent hears Ctrl-C; the workers finish the scene in hand.
+    pool = ProcessPoolExecutor(
+        workers, multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+    )
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _write_index(folder: Path, names: list[str], suffix: str) -> None:
+    with atomic(folder / "manifest.jsonl") as partial, partial.open("w", encoding="utf-8") as lines:
+        for name in names:
+            record = json.loads((folder / f"{name}.json").read_bytes())
+            print(json.dumps({"name": name, "split": name.split("/")[0], **record}), file=lines)
+    shown = names[:: -(-len(names) // 24)]
+    pictures = [
+        cv2.resize(read_picture(folder / f"{name}{ending}"), (240, 180), interpolation=cv2.INTER_AREA)
+        for name in shown
+        for ending in (".clean.png", suffix)
+    ]
+    write_picture(folder / "contact_sheet.jpg", views.sheet(pictures, min(8, len(pictures)), (240, 180)))

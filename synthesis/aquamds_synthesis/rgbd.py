@@ -1,0 +1,96 @@
+"""The files that go with a picture `N.jpg`: `N.depth.png`, `N.normals.png` and `N.json`."""
+
+import json
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from aquamds_ros import Camera
+from aquamds_ros.arrays import Floats, Size
+from aquamds_ros.errors import InputError
+from aquamds_ros.offline.pictures import find_files, find_pictures, read_map, write_picture
+
+DEPTH_SUFFIXES = {".png", ".tif", ".tiff", ".npy"}
+
+
+def beside(picture: Path, ending: str) -> Path:
+    return picture.with_name(f"{picture.stem}.{ending}")
+
+
+def find_pairs(folder: Path, truth: Path | None, role: str = "depth") -> dict[str, tuple[Path, Path]]:
+    """Pictures with their maps: `N.<role>.*` beside them, or `N.*` in a `truth` folder."""
+    root = truth or folder
+    maps = {
+        path.with_suffix("").as_posix().casefold(): root / path
+        for path in find_files(root, DEPTH_SUFFIXES | ({".jpg", ".jpeg"} if role == "clean" else set()))
+    }
+    pairs = {}
+    for name, picture in find_pictures(folder).items():
+        stem = picture.relative_to(folder).with_suffix("").as_posix().casefold()
+        found = maps.get(f"{stem}.{role}")
+        if truth and not found:
+            found = maps.get(stem) or maps.get(f"{stem}_{role}")
+        if found:
+            pairs[name] = picture, found
+    return pairs
+
+
+def read_depth(path: Path) -> Floats:
+    """Metres, and NaN where unknown. Integers are millimetres, and floats are metres."""
+    if path.suffix.lower() == ".npy":
+        try:
+            values = np.load(path, mmap_mode="r", allow_pickle=False).squeeze()
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{path} is not a NumPy array of numbers") from error
+    else:
+        values = read_map(path)
+    if values.ndim != 2 or values.dtype.kind not in "uif" or values.itemsize == 1:
+        raise InputError(
+            f"{path}: depth must be one channel of 16-bit or float, not {values.shape} {values.dtype}"
+        )
+    depth = np.array(values, np.float32) * np.float32(1 if values.dtype.kind == "f" else 1e-3)
+    depth[~np.isfinite(depth) | (depth <= 0)] = np.nan
+    return depth
+
+
+def write_depth(path: Path, depth: Floats) -> None:
+    """16-bit millimetres, with 0 for unknown depth and open water."""
+    write_picture(path, np.where(depth < 65.535, depth * 1000 + 0.5, 0).astype(np.uint16))
+
+
+def read_normals(path: Path) -> Floats:
+    """Unit vectors, and zeros where unknown."""
+    values = read_map(path)
+    normals = values.astype(np.float32) * (2 / np.iinfo(values.dtype).max) - 1
+    norm = np.linalg.norm(normals, axis=-1, keepdims=True)
+    return np.where(np.abs(norm - 1) < 0.3, normals / np.maximum(norm, 0.1), 0)
+
+
+def write_normals(path: Path, normals: Floats) -> None:
+    """16 bits a channel: -1 is 0, and 1 is 65535."""
+    write_picture(path, (normals * 32767.5 + 32768).clip(0, 65535).astype(np.uint16))
+
+
+def filled(depth: Floats, size: Size) -> Floats:
+    """Depth at a picture's size, with each hole given the nearest known value."""
+    holes = np.isnan(depth)
+    if holes.all():
+        raise InputError("the depth map has no known pixel")
+    if holes.any():
+        nearest = ndimage.distance_transform_edt(holes, return_distances=False, return_indices=True)
+        depth = depth[tuple(nearest)]
+    return cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def read_camera(picture: Path, size: Size) -> Camera:
+    """From `N.json` with fx, fy, cx and cy; without that file, the assumed field of view."""
+    path = beside(picture, "json")
+    if not path.exists():
+        return Camera.from_field_of_view(*size)
+    try:
+        record = json.loads(path.read_bytes())
+        return Camera(*size, *(float(record[key]) for key in ("fx", "fy", "cx", "cy")))
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} must be JSON with fx, fy, cx and cy: {error}") from error

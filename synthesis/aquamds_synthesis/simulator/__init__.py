@@ -1,0 +1,1 @@
+"""Procedural seabeds, ray-cast with exact depth and normals."""

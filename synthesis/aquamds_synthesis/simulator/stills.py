@@ -1,0 +1,38 @@
+"""Unrelated views of many scenes, written with their truth."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from aquamds_ros.arrays import Size
+from aquamds_ros.offline.pictures import write_picture
+from aquamds_synthesis import dataset, rgbd
+from aquamds_synthesis.simulator.render import render
+from aquamds_synthesis.simulator.scene import Scene
+from aquamds_synthesis.simulator.terrain import KINDS, Terrain
+from aquamds_synthesis.simulator.viewpoints import draw_viewpoint
+from aquamds_synthesis.wide.conditions import draw_conditions, preset
+from aquamds_synthesis.wide.single import submerge_one, typical_range
+
+
+def write_scene(
+    stems: list[Path], seed: int, number: int, size: Size, look: str | None, roll: float | None, water: str
+) -> None:
+    dataset.one_thread()
+    rng = np.random.default_rng((seed, number))
+    kind = str(rng.choice(KINDS))
+    scene = Scene(rng, Terrain(rng, kind))
+    for stem in stems:
+        camera, pose = draw_viewpoint(rng, scene, size, look, roll)
+        view = render(scene, camera, pose)
+        conditions = preset(draw_conditions(rng, typical_range(view.depth)), water)
+        image, open_water = submerge_one(view.clean, view.depth, camera, pose, conditions, rng)
+        write_picture(stem.with_suffix(".jpg"), image)
+        write_picture(stem.with_suffix(".clean.png"), view.clean)
+        write_picture(stem.with_suffix(".water.png"), open_water * np.uint8(255))
+        rgbd.write_depth(stem.with_suffix(".depth.png"), view.depth)
+        rgbd.write_normals(stem.with_suffix(".normals.png"), view.normals)
+        record = {"scene": number, "terrain": kind, "pose": pose.tolist(), "water": asdict(conditions)}
+        intrinsics = {key: getattr(camera, key) for key in ("fx", "fy", "cx", "cy")}
+        dataset.write_json(stem.with_suffix(".json"), intrinsics | record)

@@ -1,0 +1,75 @@
+"""Where cameras are put."""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from aquamds_ros import Camera
+from aquamds_ros.arrays import Floats, Size
+from aquamds_synthesis.draws import Rng, log_uniform
+from aquamds_synthesis.simulator.scene import Scene
+from aquamds_synthesis.simulator.terrain import Terrain
+
+# Degrees below the horizontal, and each look's share of the frames when none is asked for.
+LOOKS = {"forward": (-5, 25), "oblique": (20, 55), "down": (55, 90)}
+_SHARES = (0.45, 0.4, 0.15)
+# The optical frame (z ahead, y down) in a body frame (x ahead, z up).
+OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+
+
+def pose_of(position: Floats, yaw: float, pitch: float, roll: float) -> Floats:
+    """A body's 4 x 4 pose. Angles are in degrees, and a positive pitch looks down."""
+    pose = np.eye(4)
+    pose[:3, :3] = Rotation.from_euler("ZYX", (yaw, pitch, roll), degrees=True).as_matrix()
+    pose[:3, 3] = position
+    return pose
+
+
+def optical(body: Floats) -> Floats:
+    pose = body.copy()
+    pose[:3, :3] = body[:3, :3] @ OPTICAL
+    return pose
+
+
+def draw_viewpoint(
+    rng: Rng, scene: Scene, size: Size, look: str | None = None, roll: float | None = None
+) -> tuple[Camera, Floats]:
+    """A camera in free water with something to see. `roll` is the largest roll, in degrees."""
+    camera = Camera.from_field_of_view(*size, log_uniform(rng, 40, 110))
+    pitches = LOOKS[look or rng.choice(list(LOOKS), p=_SHARES)]
+    roll = rng.choice([6, 25, 180], p=(0.7, 0.24, 0.06)) if roll is None else roll
+    probes = np.dstack([camera.rays((12, 9)), np.ones((9, 12))])
+    overhead = rng.normal(0, 0.5, (12, 3)) * (1, 1, 0) + (0, 0, 1)
+    for _ in range(100):
+        position = scene.terrain.under(rng.normal(0, 3, (1, 2)))[0]
+        position[2] += log_uniform(rng, 0.5, 3.5)
+        # Mostly towards the middle, where the props are.
+        yaw = math.degrees(math.atan2(-position[1], -position[0])) + rng.normal(0, 70)
+        pose = optical(pose_of(position, yaw, rng.uniform(*pitches), rng.uniform(-roll, roll)))
+        depth = scene.cast(position, probes @ pose[:3, :3].T).distance
+        if depth.min() > 0.4 and np.mean(depth < 12) > 0.3 and not scene.blocked(position, overhead).all():
+            break
+    return camera, pose
+
+
+class Track:
+    """A vehicle's loop round the middle of a terrain, at a gently changing altitude."""
+
+    SPEED = 0.5  # metres a second
+
+    def __init__(self, rng: Rng, terrain: Terrain) -> None:
+        self._radius = rng.uniform(4, 6)
+        self._angles = np.linspace(0, 2 * np.pi, 256, endpoint=False)
+        self.path = terrain.under(self._radius * np.column_stack([np.cos(self._angles), np.sin(self._angles)]))
+        ground = ndimage.maximum_filter1d(self.path[:, 2], 31, mode="wrap")
+        altitude = rng.uniform(1.1, 2.0) + 0.3 * np.sin(3 * self._angles + rng.uniform(0, 7))
+        self.path[:, 2] = ndimage.gaussian_filter1d(ground, 10, mode="wrap") + altitude
+
+    def pose(self, seconds: float) -> Floats:
+        angle = seconds * self.SPEED / self._radius
+        z = np.interp(angle, self._angles, self.path[:, 2], period=2 * np.pi)
+        position = np.array([self._radius * math.cos(angle), self._radius * math.sin(angle), z])
+        sway = 2 * math.sin(0.9 * seconds), 3 * math.sin(0.6 * seconds)
+        return pose_of(position, math.degrees(angle) + 105, *sway)

@@ -1,0 +1,74 @@
+"""Water, sunlight and cameras, sampled from 400 to 700 nm."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from aquamds_ros.arrays import Floats
+from aquamds_ros.errors import InputError
+
+GAMMA = 2.2  # between linear light and pixel values
+WAVELENGTHS = np.arange(400.0, 701.0, 10.0)
+WATER_TYPES = ("I", "IA", "IB", "II", "III", "1C", "3C", "5C", "7C", "9C")
+Cameras = dict[str, Floats]  # name -> 3 x wavelengths
+
+_DATABASE_SAMPLES = 33  # 400 to 720 nm
+
+
+@cache
+def attenuation(water_type: str) -> Floats:
+    """Diffuse attenuation per metre: Jerlov, Marine Optics (1976), table XXVII."""
+    import jerlov
+
+    return np.asarray(jerlov.water(water_type, source="jerlov1976").kd(WAVELENGTHS))
+
+
+@cache
+def sunlight() -> Floats:
+    """Irradiance at the surface: ASTM G173-03, global tilt."""
+    from pvlib.spectrum import get_reference_spectra
+
+    return np.asarray(get_reference_spectra(WAVELENGTHS)["global"])
+
+
+def transmission(response: Floats, water_type: str, metres: Floats | float) -> Floats:
+    """The share of sunlight that each channel keeps after a path in water: ... x 3."""
+    weights = response * sunlight()
+    kept = np.exp(-np.multiply.outer(metres, attenuation(water_type)))
+    return kept @ (weights / weights.sum(1, keepdims=True)).T
+
+
+@cache
+def plausible_cameras() -> Cameras:
+    """Bayer sensors of our own making: three bells with some leakage, behind an infrared cut."""
+    rng = np.random.default_rng(0)
+    cameras = {}
+    for number in range(28):
+        peak = rng.normal((600, 532, 460), 7)[:, None]
+        below, above = rng.uniform(0.8, 1.25, (2, 3)) * ((19, 38, 29), (38, 36, 29))
+        width = np.where(peak > WAVELENGTHS, below[:, None], above[:, None])
+        bells = np.exp(-0.5 * ((WAVELENGTHS - peak) / width) ** 2) + rng.uniform(0.003, 0.04, (3, 1))
+        cut = 1 + np.exp((WAVELENGTHS - rng.uniform(650, 680)) / 8)
+        cameras[f"plausible-{number:02}"] = bells / cut
+    return cameras
+
+
+def read_cameras(path: Path) -> Cameras:
+    """Read the database of Jiang et al. (2013): a name, then a line each for R, G and B."""
+    rows: dict[str, list[list[float]]] = {}
+    name = ""
+    for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+        try:
+            values = [float(word) for word in line.split()]
+        except ValueError:
+            name = line.strip()
+            continue
+        if values:
+            rows.setdefault(name, []).append(values)
+    for name, lines in rows.items():
+        if [len(values) for values in lines] != [_DATABASE_SAMPLES] * 3:
+            raise InputError(f"{path}: {name!r} needs three lines of {_DATABASE_SAMPLES} values")
+    if not rows:
+        raise InputError(f"{path} holds no camera responses")
+    return {name: np.array(lines)[:, : len(WAVELENGTHS)] for name, lines in rows.items()}

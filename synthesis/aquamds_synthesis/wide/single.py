@@ -1,0 +1,32 @@
+"""The wide mode for one picture at a time, in NumPy arrays."""
+
+import numpy as np
+import torch
+
+from aquamds_ros import Camera, frames
+from aquamds_ros.arrays import Bytes, Floats, Mask
+from aquamds_synthesis.draws import Rng
+from aquamds_synthesis.tensors import to_batch, to_picture
+from aquamds_synthesis.wide.conditions import Conditions
+from aquamds_synthesis.wide.water import Scenes, submerge
+
+# The pose assumed for a picture that comes without one: upright, and looking along x.
+LEVEL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+
+
+def typical_range(depth: Floats) -> float:
+    """The median depth of what is not far away, in metres."""
+    sample = depth[::4, ::4]
+    near = sample[sample < 25]
+    return float(np.median(near)) if near.size else 5.0
+
+
+def submerge_one(
+    clean: Bytes, depth: Floats, camera: Camera, pose: Floats, conditions: Conditions, rng: Rng
+) -> tuple[Bytes, Mask]:
+    """The underwater picture, and where it shows only water."""
+    rays = camera.rays(frames.size_of(clean))
+    poses = torch.tensor(pose[None], dtype=torch.float32)
+    scenes = Scenes(to_batch([clean]), to_batch([depth]), to_batch([rays]), poses)
+    wet = submerge(scenes, [conditions], rng)
+    return to_picture(wet.image[0]), wet.open_water[0, 0].numpy()

@@ -1,0 +1,67 @@
+"""Crops, mirrors and turns that keep a frame's geometry true."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from aquamds_ros import Camera
+from aquamds_ros.arrays import Bytes, Floats, Size
+from aquamds_ros.model import WORK_SIZE
+from aquamds_synthesis.draws import Rng, log_uniform
+from aquamds_training.data.frames import Frame
+
+
+class Crop(NamedTuple):
+    picture: Bytes
+    depth: Floats
+    rays: Floats
+    normals: Floats  # zeros unless a teacher gave them
+    pose: Floats
+
+
+def draw_crop(rng: Rng, frame: Frame, size: Size, turned: float, close_up: bool = False) -> Crop:
+    """Most of the frame, stretched to `size` as the pipeline stretches any camera's picture.
+
+    A `close_up` is instead a small part, at about the scale at which the snow finder sees it.
+    """
+    turns = int(rng.choice([1, 3, 2], p=(0.45, 0.45, 0.1))) if rng.random() < turned else 0
+    camera = frame.camera
+    if close_up:
+        zoom = log_uniform(rng, 0.9, 1.9) * max(camera.width, camera.height) / WORK_SIZE[0]
+        width, height = min(size[0] * zoom, camera.width), min(size[1] * zoom, camera.height)
+    else:
+        aspect = log_uniform(rng, 1.15, 1.85)
+        width = min(camera.width, camera.height * aspect) * (1 - 0.45 * rng.random() ** 1.5)
+        height = width / aspect
+    left, top = rng.uniform(0, (camera.width - width, camera.height - height))
+    upright = size[::-1] if turns % 2 else size
+
+    def cut(values: Floats, interpolation: int) -> Floats:
+        x, y = values.shape[1] / camera.width, values.shape[0] / camera.height
+        step_x, step_y = width * x / upright[0], height * y / upright[1]
+        affine = np.array([[step_x, 0, left * x + step_x / 2 - 0.5], [0, step_y, top * y + step_y / 2 - 0.5]])
+        flags = interpolation | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(values, affine, upright, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+    # Interpolated inverse depth keeps planes flat, where the nearest pixel would make steps of them.
+    nearest = cut(frame.depth, cv2.INTER_NEAREST)
+    with np.errstate(all="ignore"):
+        smooth = 1 / cut(1 / frame.depth, cv2.INTER_LINEAR)
+        depth = np.where(np.abs(smooth / nearest - 1) < 0.05, smooth, nearest)
+    picture = cut(frame.picture, cv2.INTER_LINEAR)
+    normals = np.zeros(picture.shape, "f4") if frame.normals is None else cut(frame.normals, cv2.INTER_LINEAR)
+
+    # Turning and mirroring the picture is the same as turning and mirroring the optical frame.
+    mirror = -1 if rng.random() < 0.5 else 1
+    cos, sin = round(math.cos(turns * math.pi / 2)), round(math.sin(turns * math.pi / 2))
+    change = np.array([[mirror * cos, mirror * sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
+    picture, depth, normals = (np.rot90(x, turns)[:, ::mirror] for x in (picture, depth, normals))
+    middle = (left + width / 2 - 0.5 - camera.cx) / camera.fx, (top + height / 2 - 0.5 - camera.cy) / camera.fy
+    centre = change[:2, :2] @ middle
+    focal = np.array(size) / np.abs(change[:2, :2] @ (width / camera.fx, height / camera.fy))
+    rays = Camera(*size, *focal, *((np.array(size) - 1) / 2 - centre * focal)).rays(size)
+    pose = frame.pose.astype(np.float32)
+    pose[:3, :3] = pose[:3, :3] @ change.T
+    return Crop(picture, depth, rays, normals if frame.normals is None else normals @ change.T, pose)

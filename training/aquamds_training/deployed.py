@@ -1,0 +1,108 @@
+"""A network with everything round it that `aquamds_ros.model` asks of an exported model."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from aquamds_ros import frames
+from aquamds_ros.arrays import Bytes, Floats
+from aquamds_ros.errors import InputError
+from aquamds_ros.model import MAP_SIZE, Geometry
+from aquamds_synthesis.tensors import directions, from_channels_last, length, normals_from_depth, resize
+from aquamds_training import checkpoints
+from aquamds_training.losses import aligned
+from aquamds_training.networks.compact import Compact
+from aquamds_training.networks.prediction import Prediction
+
+_MAPS = MAP_SIZE[::-1]
+_HALVING_ERROR = 0.2  # confidence halves for each such step in the expected error of log depth
+
+
+class Deployed(nn.Module):
+    """`geometry`, if given, replaces the compact network's depth and normals."""
+
+    def __init__(self, compact: Compact, geometry: nn.Module | None = None) -> None:
+        super().__init__()
+        self.compact, self.geometry = compact, geometry
+
+    def forward(self, image: Tensor, rays: Tensor) -> tuple[Tensor, ...]:
+        frame = from_channels_last(image[None]).contiguous()
+        lift = functional.pixel_shuffle(self.compact.snow.packed(frame).lift(), 4)
+        ceiling = (frame + lift).clamp(0, 1)
+        small = functional.avg_pool2d(frame + lift.clamp(max=0), 2).relu()
+        prediction = self.compact(small)
+        mix, gain, offset = prediction.colour
+        rays = rays[None].permute(0, 3, 1, 2)
+        if self.geometry is not None:
+            prediction = _replaced(prediction, self.geometry(small))
+
+        log_depth, water_logit, log_error = prediction[:3]
+        if prediction.normals:
+            normals = resize(prediction.normals[0], _MAPS)
+        else:
+            normals = normals_from_depth(log_depth, resize(rays, log_depth.shape))
+            normals = resize(normals, _MAPS)
+        # Neither interpolation nor a learned head promises that a normal faces the camera.
+        looks = directions(rays)
+        normals = normals - looks * ((normals * looks).sum(1, keepdim=True) + 0.01).relu()
+        water = water_logit.sigmoid()
+        trusted = torch.exp(log_error.clamp(max=3).exp() * (-0.693 / _HALVING_ERROR))
+        confidence = (2 * water - 1).relu() + (1 - 2 * water).relu() * trusted
+        log_depth, water, confidence = resize(torch.cat([log_depth, water, confidence], 1), _MAPS)[0]
+        return (
+            _last(ceiling * 255 + 0.5).to(torch.uint8),
+            mix[0],
+            _last(gain),
+            _last(offset * 255),
+            log_depth.clamp(-8, 8).exp(),
+            _last(normals / length(normals)),
+            water,
+            confidence,
+        )
+
+
+def _last(batch: Tensor) -> Tensor:
+    return batch[0].permute(1, 2, 0)
+
+
+def _replaced(compact: Prediction, other: Prediction) -> Prediction:
+    if other.log_depth is not None:
+        return other
+    # The paper's student knows disparity up to a scale and a shift. Metres need the shift known,
+    # so it is taken from the compact network, as are open water and confidence.
+    assert compact.log_depth is not None and compact.water_logit is not None and compact.log_error is not None
+    disparity = other.disparities[0]
+    log_depth, water_logit, log_error = (
+        resize(x, disparity.shape) for x in (compact.log_depth, compact.water_logit, compact.log_error)
+    )
+    fitted = aligned(disparity, (-log_depth).exp(), (-water_logit).sigmoid())
+    return Prediction(-fitted.clamp(min=0.02).log(), water_logit, log_error, normals=other.normals)
+
+
+def deploy(path: Path) -> Deployed:
+    network, notes = checkpoints.load_network(path)
+    if isinstance(network, Compact):
+        return Deployed(network).eval()
+    if notes["network"] not in ("aquamds", "dino"):
+        raise InputError(f"{path} holds a {notes['network']} network; only one that gives depth can be exported")
+    shipped = checkpoints.load_network(checkpoints.SHIPPED_WEIGHTS)[0]
+    assert isinstance(shipped, Compact)
+    return Deployed(shipped, network).eval()
+
+
+class TorchBackend:
+    """Lets a Pipeline run a checkpoint that has not been exported."""
+
+    name = "torch"
+
+    def __init__(self, deployed: Deployed) -> None:
+        self._deployed = deployed
+
+    @torch.no_grad()
+    def outputs(self, image: Bytes, rays: Floats) -> list[Floats]:
+        return [x.contiguous().numpy() for x in self._deployed(torch.tensor(image), torch.tensor(rays))]
+
+    def __call__(self, rgb: Bytes, rays: Floats, full_resolution: bool) -> tuple[Bytes, Geometry]:
+        return frames.process(self.outputs, rgb, rays, full_resolution)

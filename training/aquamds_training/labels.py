@@ -1,0 +1,43 @@
+"""Pseudo-labels on disk.
+
+Beside a picture `N.jpg`, teacher T's depth is `N.label-T.png`: uint16, up to one factor with the
+median at 500, 0 where unknown and 65535 on open water. Its normals are `N.label-T.normals.png`.
+`N.water.png`, if there is one, is white on open water and overrides the teacher.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from aquamds_ros.arrays import Floats
+from aquamds_ros.offline.pictures import read_map, write_picture
+from aquamds_synthesis import rgbd
+
+BEST = "best"  # the teacher's name on what `aquamds select` chose
+_MEDIAN, _OPEN_WATER = 500, 65535
+
+
+def depth_path(picture: Path, teacher: str) -> Path:
+    # The public photos come with ZoeDepth's labels under this shorter name.
+    return rgbd.beside(picture, "zoe.png" if teacher == "zoe" else f"label-{teacher}.png")
+
+
+def normals_path(picture: Path, teacher: str) -> Path:
+    return rgbd.beside(picture, f"label-{teacher}.normals.png")
+
+
+def read_label(path: Path) -> Floats:
+    values = read_map(path)
+    depth = values.astype(np.float32) / _MEDIAN
+    depth[values == 0], depth[values == _OPEN_WATER] = np.nan, np.inf
+    return depth
+
+
+def write_label(picture: Path, teacher: str, depth: Floats, normals: Floats) -> None:
+    """Depth is written last, and so marks the label as complete."""
+    finite = np.isfinite(depth)
+    scale = _MEDIAN / np.median(depth[finite]) if finite.any() else 1
+    values = np.nan_to_num((depth * scale).round().clip(1, _OPEN_WATER - 1))
+    values[np.isposinf(depth)] = _OPEN_WATER
+    rgbd.write_normals(normals_path(picture, teacher), normals)
+    write_picture(depth_path(picture, teacher), values.astype(np.uint16))

@@ -1,0 +1,92 @@
+"""The shipped network: one encoder, with heads for geometry and for colour.
+
+Haze is the best cue to depth, and depth decides how much haze to remove, so the two jobs share
+their features. That also costs half as much as an enhancer followed by a depth network.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from aquamds_ros.model import MAP_SIZE
+from aquamds_training.networks.blocks import ConvNorm, GeometryHead, Head, TransformerBlock, UpBlock
+from aquamds_training.networks.mobilenet import WIDTHS, MobileNet
+from aquamds_training.networks.prediction import Colour, Prediction, mixed
+from aquamds_training.networks.snow import SnowFinder
+
+_MOST_GAIN = 1.8  # as a logarithm; more would amplify noise
+
+
+def moments(image: Tensor) -> tuple[Tensor, Tensor]:
+    """Each channel's mean and spread. The floor keeps a dead channel's noise from being stretched."""
+    mean = image.mean((2, 3), keepdim=True)
+    return mean, (((image - mean) ** 2).mean((2, 3), keepdim=True) + 0.015**2).sqrt()
+
+
+class ColourHead(nn.Module):
+    def __init__(self, fine: int, coarse: int, width: int = 32) -> None:
+        super().__init__()
+        self.whole = nn.Sequential(
+            nn.Conv2d(coarse + fine + 6, 128, 1), nn.ReLU(), nn.Conv2d(128, 128, 1), nn.ReLU()
+        )
+        self.whole_head = Head(128, 9 + 9)
+        self.condition = nn.Conv2d(128, width, 1)
+        self.local = nn.Conv2d(fine, width, 1)
+        self.mixer = nn.Conv2d(width, width, 1)
+        self.local_head = Head(width, 9)
+
+    def forward(self, small: Tensor, fine: Tensor, coarse: Tensor) -> Colour:
+        """`small` is the picture at the size of the `fine` features."""
+        mean, spread = moments(small)
+        pooled = [x.mean((2, 3), keepdim=True) for x in (coarse, fine)]
+        whole = self.whole(torch.cat([*pooled, 4 * mean - 1.5, spread.log() + 2.5], 1))
+        local = self.mixer((self.local(fine) + self.condition(whole)).relu()).relu()
+        mix, everywhere = self.whole_head(whole).chunk(2, 1)
+        # Smoothed, so that the maps follow distance and leave the texture to the picture itself.
+        maps = functional.avg_pool2d(self.local_head(local), 3, 1, 1, count_include_pad=False)
+        with torch.autocast(small.device.type, enabled=False):
+            log_gain, shift, balance = (maps + everywhere).chunk(3, 1)
+            # A monochrome picture gets the same treatment in every channel, so it stays grey.
+            chroma = (small - small.mean(1, keepdim=True)).abs().mean((1, 2, 3), keepdim=True)
+            coloured = (chroma * 300).clamp(max=1)
+
+            def tied(values: Tensor) -> Tensor:
+                grey = values.mean(1, keepdim=True)
+                return grey + coloured * (values - grey)
+
+            mix = (mix * coloured).view(-1, 3, 3) + torch.eye(3, device=mix.device)
+            gain = (_MOST_GAIN * torch.tanh(tied(log_gain) / _MOST_GAIN)).exp()
+            # Gain pivots on the picture's mean colour, which `balance` moves towards grey.
+            level = mean + balance * (mean.mean(1, keepdim=True) - mean) + 0.3 * tied(shift)
+            return Colour(mix, gain, level - gain * mixed(mix, mean))
+
+
+class Compact(nn.Module):
+    """Takes pictures of MAP_SIZE. `snow` runs before the rest, at twice that size."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.snow = SnowFinder().requires_grad_(False)  # trained by a recipe of its own
+        self.encoder = MobileNet(channels=6)
+        self.position = nn.Parameter(torch.randn(1, WIDTHS[3], MAP_SIZE[1] // 32, MAP_SIZE[0] // 32) / 5)
+        self.attention = nn.Sequential(*(TransformerBlock(WIDTHS[3], 4, 2, "tokens") for _ in range(2)))
+        self.decoder = nn.ModuleList(
+            [UpBlock(WIDTHS[3], WIDTHS[2], 96), UpBlock(96, WIDTHS[1], 64), UpBlock(64, WIDTHS[0], 32)]
+        )
+        self.refine = ConvNorm(32, 32)
+        self.geometry = GeometryHead(32)
+        self.colour = ColourHead(32, WIDTHS[3])
+
+    def load_pretrained(self) -> None:
+        self.encoder.load_imagenet()
+
+    def forward(self, image: Tensor) -> Prediction:
+        small = functional.avg_pool2d(image, 4)
+        mean, spread = moments(small)
+        # The picture twice: with its cast taken out, for shape; and raw, for haze and colour loss.
+        seen = torch.cat([(image - mean) / spread, (image + 0.03).log() + 1.2], 1)
+        *skips, coarse = self.encoder(seen.contiguous(memory_format=torch.channels_last))
+        x = coarse = self.attention(coarse + self.position.to(coarse.dtype))
+        for block, skip in zip(self.decoder, reversed(skips), strict=True):
+            x = block(x, skip)
+        return Prediction(*self.geometry(self.refine(x)), colour=self.colour(small, x, coarse))

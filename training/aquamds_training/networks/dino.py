@@ -1,0 +1,47 @@
+"""A teacher of our own: DINOv2 with a dense head."""
+
+import torch
+from torch import Tensor, nn
+from transformers import Dinov2Config, Dinov2Model
+
+from aquamds_synthesis.tensors import resize
+from aquamds_training.networks.blocks import ConvNorm, GeometryHead, UpBlock
+from aquamds_training.networks.compact import moments
+from aquamds_training.networks.prediction import Prediction
+
+WEIGHTS = "facebook/dinov2-small"
+_WIDTH, _PATCH = 384, 14
+_GRID = (15, 20)  # patches
+_TAPS = (3, 6, 9, 12)  # the layers that the head reads
+
+
+class DinoTeacher(nn.Module):
+    def __init__(self, frozen_layers: int = 4) -> None:
+        super().__init__()
+        self.encoder = Dinov2Model(Dinov2Config(hidden_size=_WIDTH, num_attention_heads=6, image_size=518, attn_implementation="eager"))
+        for part in (self.encoder.embeddings, self.encoder.encoder.layer[:frozen_layers]):
+            part.requires_grad_(False)
+        self.norms = nn.ModuleList(nn.LayerNorm(_WIDTH) for _ in _TAPS)
+        self.encoder.layernorm.requires_grad_(False)  # unused: each tap has its own
+        self.fuse = nn.Sequential(ConvNorm(len(_TAPS) * _WIDTH, 192, 1), ConvNorm(192, 128))
+        self.detail = nn.ModuleList(
+            [nn.Sequential(ConvNorm(3, 16, 3, 2), ConvNorm(16, 32, 3, 2)), ConvNorm(32, 64, 3, 2)]
+        )
+        self.decoder = nn.ModuleList([UpBlock(128, 64, 96), UpBlock(96, 32, 48)])
+        self.refine = ConvNorm(48, 32)
+        self.geometry = GeometryHead(32)
+
+    def load_pretrained(self) -> None:
+        self.encoder.load_state_dict(Dinov2Model.from_pretrained(WEIGHTS).state_dict())
+
+    def forward(self, image: Tensor) -> Prediction:
+        mean, spread = moments(image)
+        # Half of the cast is kept: it says where the water is.
+        seen = (image - mean) / spread.mean(1, keepdim=True) + 2 * (mean - mean.mean(1, keepdim=True))
+        patches = resize(seen, [side * _PATCH for side in _GRID])
+        layers = self.encoder(patches, output_hidden_states=True).hidden_states
+        tokens = torch.cat([norm(layers[tap][:, 1:]) for norm, tap in zip(self.norms, _TAPS, strict=True)], 2)
+        x = self.fuse(tokens.transpose(1, 2).unflatten(2, _GRID))
+        fine = self.detail[0](seen)
+        x = self.decoder[1](self.decoder[0](x, self.detail[1](fine)), fine)
+        return Prediction(*self.geometry(self.refine(x)))

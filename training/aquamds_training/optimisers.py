@@ -1,0 +1,80 @@
+"""A recipe's optimiser and schedule."""
+
+import torch
+from torch import Tensor, nn
+
+from aquamds_training.checkpoints import Tensors
+from aquamds_training.recipe import Optimiser
+
+
+def rate_at(settings: Optimiser, progress: float) -> float:
+    rising = min(1.0, 0.05 + progress / settings.warm_up) if settings.warm_up else 1.0
+    falling = min(1.0, max(0.0, 1 - progress) / (1 - settings.decay_from))
+    return settings.final_rate + (settings.rate - settings.final_rate) * min(rising, falling)
+
+
+def _as_matrix(weights: Tensor) -> Tensor:
+    """A view of a linear layer's weights, or of a convolution's that are channels last."""
+    return weights if weights.ndim == 2 else weights.permute(0, 2, 3, 1).flatten(1)
+
+
+class Optimisers:
+    """Adam or AdamW; with `muon`, the hidden layers' matrices go to Muon instead."""
+
+    def __init__(self, network: nn.Module, settings: Optimiser) -> None:
+        self._settings = settings
+        self._matrices: list[tuple[Tensor, Tensor]] = []
+        groups: dict[tuple[bool, float, float], list[Tensor]] = {}
+        for name, parameter in network.named_parameters():
+            if not parameter.requires_grad:
+                continue
+            matrix = name.endswith("weight") and parameter.ndim > 1
+            hidden = matrix and parameter.shape[1] >= 16 and "head" not in name
+            # Muon's own step would cost more than the gradients of a large encoder.
+            muon = hidden and settings.name == "muon" and parameter.numel() < 140_000
+            member = _as_matrix(parameter.detach()) if muon else parameter
+            if muon:
+                self._matrices.append((parameter, member))
+            factor = settings.encoder_factor if name.startswith("encoder.") else 1.0
+            groups.setdefault((muon, factor, settings.weight_decay * matrix), []).append(member)
+        for_adam, for_muon = (
+            [
+                {"params": members, "factor": factor, "weight_decay": decay}
+                for (muon, factor, decay), members in groups.items()
+                if muon == wanted
+            ]
+            for wanted in (False, True)
+        )
+        adam = torch.optim.Adam if settings.name == "adam" else torch.optim.AdamW
+        self._all: list[torch.optim.Optimizer] = [adam(for_adam, fused=True)]
+        if for_muon:
+            self._all.append(torch.optim.Muon(for_muon, adjust_lr_fn="match_rms_adamw"))
+
+    def step(self, progress: float) -> None:
+        for parameter, matrix in self._matrices:
+            matrix.grad = None if parameter.grad is None else _as_matrix(parameter.grad)
+        for optimiser in self._all:
+            for group in optimiser.param_groups:
+                group["lr"] = rate_at(self._settings, progress) * group["factor"]
+            optimiser.step()
+
+    def state(self) -> Tensors:
+        return {
+            f"{number}.{index}.{name}": value
+            for number, optimiser in enumerate(self._all)
+            for index, state in optimiser.state_dict()["state"].items()
+            for name, value in state.items()
+        }
+
+    def restore(self, tensors: Tensors) -> None:
+        states = [optimiser.state_dict() for optimiser in self._all]
+        for key, value in tensors.items():
+            number, index, name = key.split(".")
+            states[int(number)]["state"].setdefault(int(index), {})[name] = value
+        for optimiser, state in zip(self._all, states, strict=True):
+            optimiser.load_state_dict(state)
+            # The fused step reads memory in order, so state must be laid out like its parameter.
+            for parameter, values in optimiser.state.items():
+                for name, value in values.items():
+                    if value.ndim:
+                        values[name] = torch.empty_like(parameter).copy_(value)

@@ -1,0 +1,103 @@
+"""Recipes: everything that decides a training run."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from aquamds_ros.errors import InputError
+from aquamds_ros.files import read_yaml
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Strict(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True)
+
+
+class Source(_Strict):
+    """Part of every batch."""
+
+    # simulated: from `aquamds simulate`. rgbd: in-air pictures with depth. photos: underwater
+    # pictures with labels. clear: those of the photos that can pass for clean.
+    kind: Literal["simulated", "rgbd", "photos", "clear"]
+    folder: str  # {data} and {runs} stand for the options of those names
+    count: PositiveInt
+    # What is done to the picture. blank: black, blinded or silted out. jitter: light and haze.
+    water: Literal["wide", "paper", "none", "blank", "jitter"]
+    labels: str = "zoe"  # photos: the teacher, or `best` for the choice of `aquamds select`
+    depth_weight: NonNegativeFloat = 1.0
+    snow: bool = True
+    turned: Share = 0.2  # the share that is turned by a right angle or two
+    held_out: Share = 0.0  # the last part of each subfolder, which training never sees
+
+
+class Optimiser(_Strict):
+    name: Literal["muon", "adamw", "adam"] = "muon"
+    rate: PositiveFloat = 2e-3
+    encoder_factor: NonNegativeFloat = 1.0  # on the rate, for a pretrained encoder
+    weight_decay: NonNegativeFloat = 0.02
+    # Shares of the run: the rate rises, holds, and from `decay_from` falls linearly.
+    warm_up: Share = 0.02
+    decay_from: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    final_rate: NonNegativeFloat = 1e-6
+
+
+class Loss(_Strict):
+    ignore_worst: Annotated[float, Field(ge=0, lt=1)] = 0.1  # of a pseudo-label's pixels
+    gradient: NonNegativeFloat = 0.5
+    normals: NonNegativeFloat = 0.25
+    open_water: NonNegativeFloat = 0.3
+    colour: NonNegativeFloat = 3.0
+    cast: NonNegativeFloat = 0.5
+
+
+class Recipe(_Strict):
+    network: str
+    options: dict[str, Any] = {}
+    pretrained: bool = False  # download the encoder's public weights
+    start_from: list[str] = []  # weights of ours; a later file overrides an earlier one
+    data: Annotated[list[Source], Field(min_length=1)]
+    size: tuple[PositiveInt, PositiveInt] = (256, 192)
+    minutes: PositiveFloat | None = None  # the run ends at whichever of these comes first
+    steps: PositiveInt | None = None
+    optimiser: Optimiser = Optimiser()
+    loss: Loss = Loss()
+    ema: Share = 0.995
+    mixed_precision: bool = True
+    batch_factor: PositiveInt = 1  # multiplies every source's count
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    @pydantic.model_validator(mode="after")
+    def _has_an_end(self) -> "Recipe":
+        if not (self.minutes or self.steps):
+            raise ValueError("give minutes or steps")
+        return self
+
+
+def read_recipe(path: Path, overrides: dict[str, Any], folders: dict[str, Path]) -> Recipe:
+    """`overrides` has dotted keys, as in `optimiser.rate`."""
+    fields = read_yaml(path)
+    for dotted, value in overrides.items():
+        *parents, last = dotted.split(".")
+        group: Any = fields
+        try:
+            for key in parents:
+                group = group[int(key)] if isinstance(group, list) else group.setdefault(key, {})
+            group[last] = value
+        except (ValueError, IndexError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} has no setting {dotted}") from error
+    try:
+        recipe = Recipe.model_validate(fields)
+    except pydantic.ValidationError as error:
+        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise InputError(f"{path}: {'; '.join(faults)}") from error
+
+    def located(text: str) -> str:
+        for name, folder in folders.items():
+            text = text.replace(f"{{{name}}}", str(folder))
+        return text
+
+    data = [source.model_copy(update={"folder": located(source.folder)}) for source in recipe.data]
+    return recipe.model_copy(update={"data": data, "start_from": list(map(located, recipe.start_from))})

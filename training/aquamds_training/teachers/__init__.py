@@ -1,0 +1,1 @@
+"""Adapters that bring other networks into our conventions; see `Estimate`."""

@@ -1,0 +1,178 @@
+"""The training loop: the same on a CPU, a GPU or several under torchrun."""
+
+import copy
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+
+import torch
+from torch import distributed, nn
+from torch.utils.data import DataLoader
+
+from aquamds_ros.errors import AquaError, InputError
+from aquamds_training import checkpoints, networks
+from aquamds_training.data.batches import Batch, Batches
+from aquamds_training.losses import losses
+from aquamds_training.monitor import Monitor
+from aquamds_training.networks.prediction import Prediction
+from aquamds_training.optimisers import Optimisers
+from aquamds_training.recipe import Recipe
+
+log = logging.getLogger(__name__)
+_BUDGET = {"minutes", "steps"}  # a run may be resumed with more or less of these
+
+
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda", int(os.getenv("LOCAL_RANK", "0")))
+    return torch.device("cpu")
+
+
+def bfloat16(device: torch.device, wanted: bool = True) -> torch.autocast:
+    """Mixed precision, where the hardware has it: emulating it is many times slower than fp32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and native)
+
+
+class Run:
+    """Everything that a checkpoint holds."""
+
+    def __init__(self, recipe: Recipe, folder: Path, device: torch.device) -> None:
+        self.recipe, self.path = recipe, folder / "checkpoint.safetensors"
+        self.step, self.seconds = 0, 0.0
+        torch.manual_seed(recipe.seed)
+        self.network = networks.build(recipe.network, recipe.options)
+        resuming = self.path.exists()
+        if not resuming:
+            self._initialise()
+        self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.average = copy.deepcopy(self.network).requires_grad_(False)
+        self.optimisers = Optimisers(self.network, recipe.optimiser)
+        if resuming:
+            self._resume()
+
+    def _initialise(self) -> None:
+        if self.recipe.pretrained:
+            if not hasattr(self.network, "load_pretrained"):
+                raise InputError(f"the {self.recipe.network} network has no pretrained encoder")
+            self.network.load_pretrained()  # type: ignore[operator]
+        for name in self.recipe.start_from:
+            path = checkpoints.SHIPPED_WEIGHTS if name == "shipped" else Path(name)
+            checkpoints.start_from(self.network, path)
+
+    def _resume(self) -> None:
+        groups, notes = checkpoints.load(self.path)
+        before = Recipe.model_validate(notes["recipe"])
+        changed = [key for key, value in before if key not in _BUDGET and value != getattr(self.recipe, key)]
+        if changed:
+            raise InputError(f"{self.path} was trained with another {', '.join(changed)}; choose a new folder")
+        self.network.load_state_dict(groups["training"])
+        self.average.load_state_dict(groups["weights"])
+        self.optimisers.restore(groups["optimiser"])
+        self.step, self.seconds = notes["step"], notes["seconds"]
+        log.info("resuming from step %d", self.step)
+
+    def save(self) -> None:
+        groups = {
+            "weights": self.average.state_dict(),
+            "training": self.network.state_dict(),
+            "optimiser": self.optimisers.state(),
+        }
+        recipe = self.recipe.model_dump()
+        notes = {"network": recipe["network"], "options": recipe["options"], "recipe": recipe}
+        checkpoints.save(self.path, groups, notes | {"step": self.step, "seconds": self.seconds})
+
+    @property
+    def progress(self) -> float:
+        by_time = self.seconds / 60 / (self.recipe.minutes or torch.inf)
+        return max(by_time, self.step / (self.recipe.steps or torch.inf))
+
+    def learn(self, model: nn.Module, batch: Batch) -> tuple[Prediction, dict[str, torch.Tensor]]:
+        with bfloat16(batch.image.device, self.recipe.mixed_precision):
+            prediction = model(batch.image)
+        terms = losses(prediction, batch, self.recipe.loss)
+        self.network.zero_grad()
+        torch.stack(list(terms.values())).sum().backward()
+        if not nn.utils.clip_grad_norm_(self.network.parameters(), 2.0, foreach=True).isfinite():
+            raise AquaError(f"training diverged at step {self.step}; the last checkpoint is intact")
+        self.optimisers.step(self.progress)
+        self.step += 1
+        pace = max(1 - self.recipe.ema, 10 / (self.step + 9))
+        averaged, current = (
+            [x.detach() for x in (*net.parameters(), *net.buffers()) if x.is_floating_point()]
+            for net in (self.average, self.network)
+        )
+        torch._foreach_lerp_(averaged, current, pace)
+        return prediction, terms
+
+
+@contextmanager
+def _process_group(device: torch.device) -> Iterator[int]:
+    """This process's rank."""
+    if "RANK" not in os.environ:
+        yield 0
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield distributed.get_rank()
+    finally:
+        distributed.destroy_process_group()
+
+
+def train(
+    recipe: Recipe, folder: Path, loaders: int = 0, save_seconds: float = 60, compiled: bool = False
+) -> Path:
+    """Train, or resume, until the recipe's budget is spent. Returns the checkpoint."""
+    device = best_device()
+    torch.backends.cudnn.benchmark = True
+    torch.set_flush_denormal(True)
+    with _process_group(device) as rank:
+        run = Run(recipe, folder, device)
+        if run.progress >= 1:
+            log.info("%s has already spent its budget", run.path)
+            return run.path
+        batches = Batches(recipe, rank)
+        model: nn.Module = run.network.train()
+        if compiled:
+            model.compile()
+        if distributed.is_initialized():
+            model = nn.parallel.DistributedDataParallel(model)
+        steps = range(run.step, sys.maxsize)
+        loader = DataLoader(
+            batches, None, sampler=steps, num_workers=loaders, pin_memory=device.type == "cuda"
+        )
+        with closing(Monitor(folder, run.step)) if rank == 0 else nullcontext() as monitor:
+            saved, started = run.seconds, None
+            for parts in loader:
+                batch = batches.finish(parts, run.step, device)
+                prediction, terms = run.learn(model, batch)
+                # The first step is left off the clock: it includes any compiling.
+                started = started or time.monotonic() - run.seconds
+                run.seconds = _agreed(time.monotonic() - started, device)
+                if monitor:
+                    monitor.add(terms, run.progress)
+                if monitor and (run.progress >= 1 or run.seconds - saved >= save_seconds):
+                    run.save()
+                    monitor.report(run.step, run.progress, batch, prediction)
+                    saved = run.seconds
+                if run.progress >= 1:
+                    break
+    return run.path
+
+
+def _agreed(seconds: float, device: torch.device) -> float:
+    """The first process's clock, so that all of them use one rate and stop at the same step."""
+    if not distributed.is_initialized():
+        return seconds
+    clock = torch.tensor(seconds, dtype=torch.float64, device=device)
+    distributed.broadcast(clock, 0)
+    return float(clock)
