@@ -6,6 +6,22 @@ from setuptools import find_packages, setup
 
 NAME = "aquamds_ros"
 OFFLINE = {"aquamds_synthesis": "synthesis", "aquamds_training": "training"}
+TRAIN = [
+    "torch>=2.9",
+    "onnx>=1.15",
+    "onnxscript",
+    "safetensors",
+    "huggingface_hub",
+    "transformers>=4.45",
+    "tensorboard",
+    "pydantic>=2",
+    "scipy",
+    "scikit-image",
+    "scikit-video",
+    "jerlov",
+    "pvlib>=0.11",
+    "embreex; platform_machine != 'aarch64'",
+]
 COMMANDS = {
     "demo": "aquamds_synthesis.demo",
     "run": "aquamds_ros.offline.command",
@@ -32,13 +48,35 @@ setup(
     packages=find_packages(include=[f"{NAME}*"])
     + [package for folder in OFFLINE.values() for package in find_packages(folder)],
     package_dir={name: f"{folder}/{name}" for name, folder in OFFLINE.items()},
-    package_data={NAME: ["py.typed", "models/*"]},
+    package_data={
+        NAME: ["py.typed", "models/*", "node/*.xml"],
+        "aquamds_synthesis": ["demo_dive.mcap"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.py")),
-        (f"share/{NAME}/config", glob("config/*")),
+        (f"share/{NAME}/config", glob("config/*") + glob(f"{NAME}/node/*.xml")),
+        (f"lib/{NAME}", ["scripts/aquamds_node"]),
     ],
-    install_requires=["numpy", "opencv-python-headless", "onnxruntime"],
+    # No lower bound here may force NumPy 2 on a ROS machine. docs/install.md gives each reason.
+    install_requires=[
+        "numpy>=1.21",
+        "opencv-python-headless>=4.5",
+        "onnxruntime>=1.17",
+        "pillow>=8",
+        "pyyaml",
+        "tqdm",
+        "av>=14.1",
+        "rosbags>=0.11",
+        "mcap>=1.2",
+    ],
+    extras_require={
+        "tensorrt": ["cuda-bindings", "onnx>=1.15"],
+        "train": TRAIN,
+        "marigold": [*TRAIN, "diffusers>=0.33"],
+        "test": ["pytest", "hypothesis", "psutil", "plyfile", "rosbags-image"],
+    },
     entry_points={
         "console_scripts": ["aquamds = aquamds_ros.cli:main"],
         "aquamds.commands": [f"{name} = {module}" for name, module in COMMANDS.items()],

@@ -10,6 +10,7 @@ import yaml
 
 from aquamds_ros import frames
 from aquamds_ros.arrays import Size
+from aquamds_ros.files import parse_yaml
 
 Number = TypeVar("Number", int, float)
 
@@ -37,7 +38,7 @@ def setting(text: str) -> tuple[str, Any]:
     """NAME=VALUE, or NAME:=VALUE as in ROS. The value is YAML."""
     name, value = text.split("=", 1)
     try:
-        return name.removesuffix(":"), yaml.safe_load(value) if value else ""
+        return name.removesuffix(":"), parse_yaml(value) if value else ""
     except yaml.YAMLError as error:
         raise argparse.ArgumentTypeError(f"{value!r} is not a YAML value") from error
 

@@ -24,7 +24,9 @@ def decode(data: bytes | Bytes, flags: int = cv2.IMREAD_UNCHANGED) -> Floats:
     except Image.DecompressionBombError as error:
         raise InputError(f"the picture's header claims too many pixels; {frames.LIMIT}") from error
     except OSError as error:
-        raise InputError("it is not a readable JPEG, PNG, TIFF, BMP, WebP or PNM picture") from error
+        raise InputError(
+            "it is not a readable JPEG, PNG, TIFF, BMP, WebP or PNM picture"
+        ) from error
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if pixels is None:
         raise InputError("the picture's data is damaged or cut short")

@@ -1,6 +1,9 @@
 """Reading settings, and writing files so that a crash never leaves half of one."""
 
+import errno
 import os
+import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +12,8 @@ from typing import Any
 import yaml
 
 from aquamds_ros.errors import InputError
+
+_RESERVE = 4 * 2**20  # bytes
 
 
 @contextmanager
@@ -23,9 +28,22 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+class _Loader(yaml.SafeLoader):
+    """Reads `1e-3` as a number, as ROS and YAML 1.2 do."""
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789"
+)
+
+
+def parse_yaml(text: str | bytes) -> Any:
+    return yaml.load(text, _Loader)
+
+
 def read_yaml(path: Path) -> dict[Any, Any]:
     try:
-        content = yaml.safe_load(path.read_bytes())
+        content = parse_yaml(path.read_bytes())
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(content, dict):
@@ -39,3 +57,11 @@ def refuse_existing(output: Path, overwrite: bool, source: Path | None = None) -
         raise InputError(f"{output} is or holds the input; choose another output")
     if not overwrite and (any(output.iterdir()) if output.is_dir() else output.exists()):
         raise InputError(f"{output} exists; choose another output, or pass --overwrite")
+
+
+def check_space(folder: Path, size: int = 0) -> None:
+    """Stop while there is still room to write the index that makes a bag or a video readable."""
+    if shutil.disk_usage(folder).free < size + _RESERVE:
+        raise OSError(
+            errno.ENOSPC, "the disk is full; what was written so far is readable", str(folder)
+        )

@@ -9,6 +9,7 @@ from aquamds_ros.arrays import Bytes, Floats, Size
 from aquamds_ros.errors import InputError
 from aquamds_ros.model import MAP_SIZE, WORK_SIZE, Geometry, Restoration
 
+_STRIP_PIXELS = 100_000
 MAX_PIXELS = 64_000_000
 MAX_SIDE = 16_384
 LIMIT = f"the limit is {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE} pixels a side"
@@ -46,16 +47,26 @@ def shrink(rgb: Bytes, size: Size = WORK_SIZE) -> Bytes:
 
 def restore(rgb: Bytes, restoration: Restoration) -> Bytes:
     """Compute `gain * (mix @ min(rgb, ceiling)) + offset`, with the maps resized bilinearly."""
-    ceiling, mix, gain, offset = restoration
-    size = size_of(rgb)
-    mixed = cv2.transform(cv2.min(rgb, cv2.resize(ceiling, size)).astype(np.float32), mix)
-    restored = cv2.resize(offset, size)
-    cv2.accumulateProduct(mixed, cv2.resize(gain, size), restored)
-    return cv2.convertScaleAbs(np.maximum(restored, 0, out=restored))
+    ceiling, mix, *maps = restoration
+    width, height = size_of(rgb)
+    picture = cv2.resize(ceiling, (width, height))
+    gain, offset = (cv2.resize(values, (values.shape[1], height)) for values in maps)
+    # In strips, the floats stay in the cache, and a large still needs no more memory than itself.
+    rows = max(1, _STRIP_PIXELS // width)
+    for strip in (slice(top, top + rows) for top in range(0, height, rows)):
+        mixed = cv2.transform(cv2.min(rgb[strip], picture[strip]).astype(np.float32), mix)
+        restored = cv2.resize(offset[strip], size_of(mixed))
+        cv2.accumulateProduct(mixed, cv2.resize(gain[strip], size_of(mixed)), restored)
+        cv2.threshold(restored, 0, 0, cv2.THRESH_TOZERO, restored)
+        cv2.convertScaleAbs(restored, picture[strip])
+    return picture
 
 
 def process(
-    model: Callable[[Bytes, Floats], Sequence[Floats]], rgb: Bytes, rays: Floats, full_resolution: bool
+    model: Callable[[Bytes, Floats], Sequence[Floats]],
+    rgb: Bytes,
+    rays: Floats,
+    full_resolution: bool,
 ) -> tuple[Bytes, Geometry]:
     """A back end's whole job, for one that runs only the model itself."""
     image = shrink(rgb)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from aquamds_ros import frames
@@ -39,6 +40,10 @@ class Pipeline:
         threads: int | None = None,
         precision: str = "fp16",
     ) -> None:
+        if threads is not None:
+            if threads < 1:
+                raise InputError(f"threads must be at least 1, not {threads}")
+            cv2.setNumThreads(threads)  # OpenCV has one pool for the whole process
         if isinstance(backend, str):
             backend = open_backend(backend, Path(model or SHIPPED_MODEL), threads, precision)
         self.backend = backend

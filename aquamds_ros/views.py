@@ -55,3 +55,11 @@ def preview(rgb: Bytes, result: Result, longer_side: int = 960) -> Bytes:
     return sheet(
         panels(rgb, result), 2, (max(1, round(width * scale)), max(1, round(height * scale)))
     )
+
+
+def captioned(picture: Bytes, text: str) -> Bytes:
+    marked = picture.copy()
+    marked[:18] //= 3
+    return cv2.putText(
+        marked, text, (4, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255), 1, cv2.LINE_AA
+    )

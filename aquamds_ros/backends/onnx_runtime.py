@@ -14,7 +14,9 @@ PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _MOST_THREADS = 4  # the network is too small to gain from more
 
 
-def open_session(model: Path, threads: int | None, device: str = "cpu") -> onnxruntime.InferenceSession:
+def open_session(
+    model: Path, threads: int | None, device: str = "cpu"
+) -> onnxruntime.InferenceSession:
     provider = PROVIDERS[device]
     if provider not in onnxruntime.get_available_providers():
         raise BackendError("this ONNX Runtime has no CUDA provider (install onnxruntime-gpu)")
@@ -23,7 +25,6 @@ def open_session(model: Path, threads: int | None, device: str = "cpu") -> onnxr
     options.intra_op_num_threads = threads or min(os.cpu_count() or 1, _MOST_THREADS)
     # Threads that spin between frames would take whole cores from the rest of the vehicle.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    options.add_session_config_entry("session.set_denormal_as_zero", "1")
     options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(str(model), options, [provider], enable_fallback=0)

@@ -12,6 +12,7 @@ from aquamds_ros.errors import InputError, about
 from aquamds_ros.files import atomic
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".ppm", ".pgm"}
+_SHEETS = ("contact_sheet.jpg", "selection.jpg")  # our own overviews of a folder
 # `N.depth.png` beside `N.jpg` is a map of that picture, not a picture of its own.
 _MAP = re.compile(r"(.+)\.(depth|normals|water|clean|zoe|label-[\w-]+(\.normals)?)", re.IGNORECASE)
 
@@ -28,7 +29,9 @@ def find_files(folder: Path, suffixes: set[str]) -> list[Path]:
     """Files at any depth, as paths relative to the folder, leaving out hidden ones."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in suffixes)
+    found = (
+        path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in suffixes
+    )
     shown = (path for path in found if not any(part.startswith(".") for part in path.parts))
     return sorted((path for path in shown if not (folder / path).is_dir()), key=natural_order)
 
@@ -44,7 +47,7 @@ def find_pictures(folder: Path) -> dict[str, Path]:
     pictures = {}
     for path, stem in stems.items():
         match = _MAP.fullmatch(stem.casefold())
-        if not (match and (match[1] in uses or match[1] in whole)):
+        if path.name not in _SHEETS and not (match and (match[1] in uses or match[1] in whole)):
             unique = uses[stem.casefold()] == 1 and stem.casefold() not in whole
             pictures[stem if unique else path.as_posix()] = folder / path
     if not pictures:

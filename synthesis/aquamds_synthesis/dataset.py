@@ -56,8 +56,12 @@ def claim(folder: Path, settings: dict[str, Any]) -> None:
     if not path.exists():
         write_json(path, settings)
     earlier = json.loads(path.read_bytes())
-    if changed := sorted(key for key in settings | earlier if earlier.get(key) != settings.get(key)):
-        raise InputError(f"{folder} was started with another {', '.join(changed)}; choose a new folder")
+    if changed := sorted(
+        key for key in settings | earlier if earlier.get(key) != settings.get(key)
+    ):
+        raise InputError(
+            f"{folder} was started with another {', '.join(changed)}; choose a new folder"
+        )
 
 
 def write_dataset(
@@ -91,19 +95,12 @@ def write_dataset(
 
 
 def _attempt(job: Job) -> str | None:
+    cv2.setNumThreads(1)  # the cores are already shared out, a process to each
     try:
         job.write()
     except InputError as error:
         return str(error)
     return None
-
-
-def one_thread() -> None:
-    """Sums split between threads round differently, and the bytes would then depend on the cores."""
-    import torch
-
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
 
 
 @contextmanager
@@ -113,7 +110,10 @@ def _mapper(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
         return
     # Only the parent hears Ctrl-C; the workers finish the scene in hand.
     pool = ProcessPoolExecutor(
-        workers, multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+        workers,
+        multiprocessing.get_context("spawn"),
+        signal.signal,
+        (signal.SIGINT, signal.SIG_IGN),
     )
     try:
         yield pool.map
@@ -128,8 +128,12 @@ def _write_index(folder: Path, names: list[str], suffix: str) -> None:
             print(json.dumps({"name": name, "split": name.split("/")[0], **record}), file=lines)
     shown = names[:: -(-len(names) // 24)]
     pictures = [
-        cv2.resize(read_picture(folder / f"{name}{ending}"), (240, 180), interpolation=cv2.INTER_AREA)
+        cv2.resize(
+            read_picture(folder / f"{name}{ending}"), (240, 180), interpolation=cv2.INTER_AREA
+        )
         for name in shown
         for ending in (".clean.png", suffix)
     ]
-    write_picture(folder / "contact_sheet.jpg", views.sheet(pictures, min(8, len(pictures)), (240, 180)))
+    write_picture(
+        folder / "contact_sheet.jpg", views.sheet(pictures, min(8, len(pictures)), (240, 180))
+    )

@@ -13,18 +13,23 @@ from aquamds_ros.errors import InputError
 from aquamds_ros.offline.pictures import find_files, find_pictures, read_map, write_picture
 
 DEPTH_SUFFIXES = {".png", ".tif", ".tiff", ".npy"}
+_INTRINSICS = ("fx", "fy", "cx", "cy")
 
 
 def beside(picture: Path, ending: str) -> Path:
     return picture.with_name(f"{picture.stem}.{ending}")
 
 
-def find_pairs(folder: Path, truth: Path | None, role: str = "depth") -> dict[str, tuple[Path, Path]]:
+def find_pairs(
+    folder: Path, truth: Path | None, role: str = "depth"
+) -> dict[str, tuple[Path, Path]]:
     """Pictures with their maps: `N.<role>.*` beside them, or `N.*` in a `truth` folder."""
     root = truth or folder
     maps = {
         path.with_suffix("").as_posix().casefold(): root / path
-        for path in find_files(root, DEPTH_SUFFIXES | ({".jpg", ".jpeg"} if role == "clean" else set()))
+        for path in find_files(
+            root, DEPTH_SUFFIXES | ({".jpg", ".jpeg"} if role == "clean" else set())
+        )
     }
     pairs = {}
     for name, picture in find_pictures(folder).items():
@@ -84,6 +89,10 @@ def filled(depth: Floats, size: Size) -> Floats:
     return cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
 
+def intrinsics(camera: Camera) -> dict[str, float]:
+    return {key: getattr(camera, key) for key in _INTRINSICS}
+
+
 def read_camera(picture: Path, size: Size) -> Camera:
     """From `N.json` with fx, fy, cx and cy; without that file, the assumed field of view."""
     path = beside(picture, "json")
@@ -91,6 +100,6 @@ def read_camera(picture: Path, size: Size) -> Camera:
         return Camera.from_field_of_view(*size)
     try:
         record = json.loads(path.read_bytes())
-        return Camera(*size, *(float(record[key]) for key in ("fx", "fy", "cx", "cy")))
+        return Camera(*size, *(float(record[key]) for key in _INTRINSICS))
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} must be JSON with fx, fy, cx and cy: {error}") from error

@@ -48,7 +48,9 @@ def plausible_cameras() -> Cameras:
         peak = rng.normal((600, 532, 460), 7)[:, None]
         below, above = rng.uniform(0.8, 1.25, (2, 3)) * ((19, 38, 29), (38, 36, 29))
         width = np.where(peak > WAVELENGTHS, below[:, None], above[:, None])
-        bells = np.exp(-0.5 * ((WAVELENGTHS - peak) / width) ** 2) + rng.uniform(0.003, 0.04, (3, 1))
+        bells = np.exp(-0.5 * ((WAVELENGTHS - peak) / width) ** 2) + rng.uniform(
+            0.003, 0.04, (3, 1)
+        )
         cut = 1 + np.exp((WAVELENGTHS - rng.uniform(650, 680)) / 8)
         cameras[f"plausible-{number:02}"] = bells / cut
     return cameras

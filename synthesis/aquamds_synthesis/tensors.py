@@ -17,7 +17,7 @@ def to_batch(arrays: Sequence[Floats], device: torch.device | str = "cpu") -> Te
 
 
 def from_channels_last(batch: Tensor) -> Tensor:
-    values = batch.float().permute(0, 3, 1, 2)
+    values = batch.float().movedim(-1, -3)
     return values * (1 / 255) if batch.dtype == torch.uint8 else values
 
 

@@ -27,7 +27,11 @@ def _cells(rng: Rng, count: int, warp: float) -> tuple[Floats, Floats, Floats]:
     grid += warp * np.stack([fractal(rng, TILE, 2.6, 4) for _ in range(2)], -1)
     distance, index = spatial.cKDTree(rng.random((count, 2)), boxsize=1).query(grid % 1, k=2)
     distance *= count**0.5
-    return distance[..., 0], distance[..., 1] - distance[..., 0], rng.normal(size=count)[index[..., 0]]
+    return (
+        distance[..., 0],
+        distance[..., 1] - distance[..., 0],
+        rng.normal(size=count)[index[..., 0]],
+    )
 
 
 def _patterns(rng: Rng) -> list[Floats]:

@@ -41,7 +41,9 @@ def load(path: Path) -> tuple[dict[str, Tensors], dict[str, Any]]:
                 group, name = key.split("/", 1)
                 groups.setdefault(group, {})[name] = file.get_tensor(key)
     except (SafetensorError, KeyError, ValueError) as error:
-        raise InputError(f"{path} is not a whole checkpoint from `aquamds train`: {error}") from error
+        raise InputError(
+            f"{path} is not a whole checkpoint from `aquamds train`: {error}"
+        ) from error
     if notes["format"] > FORMAT_VERSION:
         raise InputError(f"{path} has format {notes['format']}, which needs a newer aquamds_ros")
     return groups, notes
@@ -58,4 +60,6 @@ def start_from(network: nn.Module, path: Path) -> None:
     """Load weights that cover all of the network or a part of it."""
     groups, notes = load(path)
     if network.load_state_dict(groups["weights"], strict=False).unexpected_keys:
-        raise InputError(f"{path} holds a {notes['network']} network, which this one cannot start from")
+        raise InputError(
+            f"{path} holds a {notes['network']} network, which this one cannot start from"
+        )

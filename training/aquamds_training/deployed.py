@@ -10,7 +10,13 @@ from aquamds_ros import frames
 from aquamds_ros.arrays import Bytes, Floats
 from aquamds_ros.errors import InputError
 from aquamds_ros.model import MAP_SIZE, Geometry
-from aquamds_synthesis.tensors import directions, from_channels_last, length, normals_from_depth, resize
+from aquamds_synthesis.tensors import (
+    directions,
+    from_channels_last,
+    length,
+    normals_from_depth,
+    resize,
+)
 from aquamds_training import checkpoints
 from aquamds_training.losses import aligned
 from aquamds_training.networks.compact import Compact
@@ -28,7 +34,7 @@ class Deployed(nn.Module):
         self.compact, self.geometry = compact, geometry
 
     def forward(self, image: Tensor, rays: Tensor) -> tuple[Tensor, ...]:
-        frame = from_channels_last(image[None]).contiguous()
+        frame = from_channels_last(image).contiguous()[None]
         lift = functional.pixel_shuffle(self.compact.snow.packed(frame).lift(), 4)
         ceiling = (frame + lift).clamp(0, 1)
         small = functional.avg_pool2d(frame + lift.clamp(max=0), 2).relu()
@@ -50,7 +56,9 @@ class Deployed(nn.Module):
         water = water_logit.sigmoid()
         trusted = torch.exp(log_error.clamp(max=3).exp() * (-0.693 / _HALVING_ERROR))
         confidence = (2 * water - 1).relu() + (1 - 2 * water).relu() * trusted
-        log_depth, water, confidence = resize(torch.cat([log_depth, water, confidence], 1), _MAPS)[0]
+        log_depth, water, confidence = resize(torch.cat([log_depth, water, confidence], 1), _MAPS)[
+            0
+        ]
         return (
             _last(ceiling * 255 + 0.5).to(torch.uint8),
             mix[0],
@@ -72,10 +80,15 @@ def _replaced(compact: Prediction, other: Prediction) -> Prediction:
         return other
     # The paper's student knows disparity up to a scale and a shift. Metres need the shift known,
     # so it is taken from the compact network, as are open water and confidence.
-    assert compact.log_depth is not None and compact.water_logit is not None and compact.log_error is not None
+    assert (
+        compact.log_depth is not None
+        and compact.water_logit is not None
+        and compact.log_error is not None
+    )
     disparity = other.disparities[0]
     log_depth, water_logit, log_error = (
-        resize(x, disparity.shape) for x in (compact.log_depth, compact.water_logit, compact.log_error)
+        resize(x, disparity.shape)
+        for x in (compact.log_depth, compact.water_logit, compact.log_error)
     )
     fitted = aligned(disparity, (-log_depth).exp(), (-water_logit).sigmoid())
     return Prediction(-fitted.clamp(min=0.02).log(), water_logit, log_error, normals=other.normals)
@@ -86,7 +99,9 @@ def deploy(path: Path) -> Deployed:
     if isinstance(network, Compact):
         return Deployed(network).eval()
     if notes["network"] not in ("aquamds", "dino"):
-        raise InputError(f"{path} holds a {notes['network']} network; only one that gives depth can be exported")
+        raise InputError(
+            f"{path} holds a {notes['network']} network; only one that gives depth can be exported"
+        )
     shipped = checkpoints.load_network(checkpoints.SHIPPED_WEIGHTS)[0]
     assert isinstance(shipped, Compact)
     return Deployed(shipped, network).eval()
@@ -102,7 +117,9 @@ class TorchBackend:
 
     @torch.no_grad()
     def outputs(self, image: Bytes, rays: Floats) -> list[Floats]:
-        return [x.contiguous().numpy() for x in self._deployed(torch.tensor(image), torch.tensor(rays))]
+        return [
+            x.contiguous().numpy() for x in self._deployed(torch.tensor(image), torch.tensor(rays))
+        ]
 
     def __call__(self, rgb: Bytes, rays: Floats, full_resolution: bool) -> tuple[Bytes, Geometry]:
         return frames.process(self.outputs, rgb, rays, full_resolution)

@@ -5,9 +5,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from aquamds_ros import Camera, Pipeline
 from aquamds_ros.arrays import Bytes, Floats
 from aquamds_ros.errors import InputError
+from aquamds_ros.model import MAP_SIZE
 
 # Name: the adapter, and its default weights.
 TEACHERS = {
@@ -17,7 +20,7 @@ TEACHERS = {
     "marigold": ("marigold.Marigold", "prs-eth/marigold-depth-v1-1"),
 }
 HELP = (
-    f"`shipped`, an ONNX model, a checkpoint, or a teacher ({', '.join(TEACHERS)}), "
+    f"`shipped`, `nothing`, an ONNX model, a checkpoint, or a teacher ({', '.join(TEACHERS)}), "
     "optionally as TEACHER=HUB_NAME_OR_FOLDER"
 )
 
@@ -42,6 +45,12 @@ def of_pipeline(pipeline: Pipeline) -> Estimator:
     return estimate
 
 
+def _nothing(rgb: Bytes, camera: Camera) -> Estimate:
+    """The baseline: a flat wall, and the picture untouched."""
+    flat = np.ones(MAP_SIZE[::-1], np.float32)
+    return Estimate(flat, np.dstack([0 * flat, 0 * flat, -flat]), rgb)
+
+
 def open_estimator(spec: str) -> Estimator:
     teacher, _, weights = spec.partition("=")
     if teacher in TEACHERS:
@@ -57,6 +66,8 @@ def open_estimator(spec: str) -> Estimator:
                 f"cannot load {teacher} from {weights or default} ({str(error).splitlines()[0]}). "
                 f"Download it where the hub can be reached, and pass {teacher}=FOLDER"
             ) from error
+    if spec == "nothing":
+        return _nothing
     if spec == "shipped" or spec.lower().endswith(".onnx"):
         return of_pipeline(Pipeline(None if spec == "shipped" else spec))
     if not Path(spec).exists():

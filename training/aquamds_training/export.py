@@ -38,7 +38,14 @@ def export(checkpoint: Path, target: Path) -> None:
     model = program.model_proto
     graph = model.graph
     # The exporter's notes are stack traces, with the paths of the machine that it ran on.
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    for part in (
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ):
         del part.metadata_props[:]
     model.ir_version = _IR_VERSION
     onnx.helper.set_model_props(model, {FORMAT_KEY: str(FORMAT_VERSION)})
@@ -50,5 +57,9 @@ def export(checkpoint: Path, target: Path) -> None:
 def slim(checkpoint: Path, target: Path) -> None:
     """Keep only the weights, in fp16: enough to fine-tune from or to export, at a sixth the size."""
     groups, notes = checkpoints.load(checkpoint)
-    weights = {name: value.half() if value.ndim > 1 else value for name, value in groups["weights"].items()}
-    checkpoints.save(target, {"weights": weights}, {key: notes[key] for key in ("network", "options")})
+    weights = {
+        name: value.half() if value.ndim > 1 else value for name, value in groups["weights"].items()
+    }
+    checkpoints.save(
+        target, {"weights": weights}, {key: notes[key] for key in ("network", "options")}
+    )

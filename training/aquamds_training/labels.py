@@ -5,6 +5,7 @@ median at 500, 0 where unknown and 65535 on open water. Its normals are `N.label
 `N.water.png`, if there is one, is white on open water and overrides the teacher.
 """
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -41,3 +42,8 @@ def write_label(picture: Path, teacher: str, depth: Floats, normals: Floats) -> 
     values[np.isposinf(depth)] = _OPEN_WATER
     rgbd.write_normals(normals_path(picture, teacher), normals)
     write_picture(depth_path(picture, teacher), values.astype(np.uint16))
+
+
+def teachers_in(folder: Path) -> list[str]:
+    found = (re.search(r"\.(zoe|label-[\w-]+)\.png$", path.name) for path in folder.rglob("*.png"))
+    return sorted({match[1].removeprefix("label-") for match in found if match} - {BEST})

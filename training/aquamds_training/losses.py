@@ -73,7 +73,9 @@ def _true_normals(log_depth: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
 def _geometry(prediction: Prediction, batch: Batch, weights: Loss) -> Terms:
     predicted, water_logit, log_error = prediction[:3]
     assert predicted is not None and water_logit is not None and log_error is not None
-    truth, water, rays = (_sized(x, predicted) for x in (batch.depth.log(), batch.water, batch.rays))
+    truth, water, rays = (
+        _sized(x, predicted) for x in (batch.depth.log(), batch.water, batch.rays)
+    )
     known = truth.isfinite().float()
     residual = predicted - truth.nan_to_num(0, 0)
     residual = residual - _quantile(residual, known, 0.5)  # depth is right up to one factor
@@ -90,10 +92,15 @@ def _geometry(prediction: Prediction, batch: Batch, weights: Loss) -> Terms:
     trust = batch.depth_weight * (0.3 + 0.7 * batch.exact)
     yield "normals", weights.normals * masked_mean(chord, smooth) * trust
 
-    surprise = functional.binary_cross_entropy_with_logits(water_logit, water.nan_to_num(), reduction="none")
+    surprise = functional.binary_cross_entropy_with_logits(
+        water_logit, water.nan_to_num(), reduction="none"
+    )
     yield "open_water", weights.open_water * surprise * water.isfinite()
     # The likelihood of a Laplace distribution, whose width is then the expected error.
-    yield "confidence", 0.05 * masked_mean((error.detach() + 0.01) * (-log_error).exp() + log_error, known)
+    yield (
+        "confidence",
+        0.05 * masked_mean((error.detach() + 0.01) * (-log_error).exp() + log_error, known),
+    )
 
 
 def aligned(predicted: Tensor, truth: Tensor, known: Tensor) -> Tensor:
@@ -106,7 +113,9 @@ def aligned(predicted: Tensor, truth: Tensor, known: Tensor) -> Tensor:
 
 def _paper(prediction: Prediction, batch: Batch, weights: Loss) -> Terms:
     """AquaMDS equations 9 to 11 at every output scale; for normals, the angle in place of 9."""
-    for scale, (disparity, normals) in enumerate(zip(prediction.disparities, prediction.normals, strict=True)):
+    for scale, (disparity, normals) in enumerate(
+        zip(prediction.disparities, prediction.normals, strict=True)
+    ):
         share = batch.depth_weight / len(prediction.disparities)
         truth = _sized(1 / batch.depth, disparity)
         known = truth.isfinite().float()
@@ -117,7 +126,9 @@ def _paper(prediction: Prediction, batch: Batch, weights: Loss) -> Terms:
         matching = weights.gradient * gradient_matching(residual, kept)
         yield f"ssi/{scale}", (masked_mean(residual.abs(), kept) / 2 + matching) * share
 
-        derived, smooth = _true_normals(_sized(batch.depth.log(), normals), _sized(batch.rays, normals))
+        derived, smooth = _true_normals(
+            _sized(batch.depth.log(), normals), _sized(batch.rays, normals)
+        )
         given = _sized(batch.normals, normals)
         wanted = torch.where(length(given) > 0.5, given / length(given), derived)
         angle = (normals * wanted).sum(1, keepdim=True).clamp(-0.9999, 0.9999).acos()
@@ -128,21 +139,32 @@ def _paper(prediction: Prediction, batch: Batch, weights: Loss) -> Terms:
 
 def _colour(colour: Colour, batch: Batch, weights: Loss) -> Terms:
     # Every other pixel, not their mean: the gain must meet the noise and the detail as they are.
-    image, target, depth, water = (x[..., ::2, ::2] for x in (batch.image, batch.target, batch.depth, batch.water))
+    image, target, depth, water = (
+        x[..., ::2, ::2] for x in (batch.image, batch.target, batch.depth, batch.water)
+    )
     enhanced = colour.apply(image)
     error = enhanced - target
     detail, chroma = error - blur(error), error - luminance(error)
-    yield "colour", weights.colour * (error.abs() + detail.abs() + chroma.abs()) * batch.has_target / 2
+    yield (
+        "colour",
+        weights.colour * (error.abs() + detail.abs() + chroma.abs()) * batch.has_target / 2,
+    )
 
-    # A real photo has no target, but two things are known of it. Near surfaces are not, over a
-    # whole region, greener than red or bluer than green; and open water never turns red.
+    # A real photo has no target, but two things are known of it. Over a whole region, near surfaces
+    # are grey to slightly warm, unless they were redder already; and open water never turns red.
     surface = (2.5 / depth.nan_to_num(2.5, torch.inf)).clamp(max=1) ** 2 * (water != 1)
-    weight = functional.adaptive_avg_pool2d(surface, (2, 2))
-    red, green, blue = (functional.adaptive_avg_pool2d(enhanced * surface, (2, 2)) / (weight + 1e-3)).split(1, 1)
-    cast = masked_mean((green - red).relu() + (blue - green).relu() + (0.75 * green - blue).relu(), weight)
+    weight = functional.adaptive_avg_pool2d(surface, (3, 3))
+    regions = functional.adaptive_avg_pool2d(torch.cat([enhanced, image], 1) * surface, (3, 3))
+    red, green, blue, red_before, green_before, _ = (regions / (weight + 1e-3)).split(1, 1)
+    too_cold = (green - red).relu() + (blue - green).relu()
+    too_warm = (red - 1.1 * green - 2 * (red_before - green_before).relu()).relu()
+    cast = masked_mean(too_cold + 2 * too_warm + (0.75 * green - blue).relu(), weight)
     muted = torch.lerp(luminance(image), image, 0.65)
     drift = (enhanced - luminance(enhanced) - muted + luminance(muted)).abs() * (water == 1)
-    yield "cast", weights.cast * (cast + 3 * drift.mean(_PICTURE, keepdim=True)) * (1 - batch.has_target)
+    yield (
+        "cast",
+        weights.cast * (cast + 3 * drift.mean(_PICTURE, keepdim=True)) * (1 - batch.has_target),
+    )
 
 
 def _snow(snow: Snow, batch: Batch) -> Terms:

@@ -51,7 +51,9 @@ class Monitor:
         depths += [1 / disparity for disparity in prediction.disparities[:1]]
         shown = range(0, len(batch.image), -(-len(batch.image) // 8))
         cells = [to_picture(row[n]) for row in pictures for n in shown]
-        cells += [views.depth_picture(row[n, 0].detach().cpu().numpy()) for row in depths for n in shown]
+        cells += [
+            views.depth_picture(row[n, 0].detach().cpu().numpy()) for row in depths for n in shown
+        ]
         sheet = views.sheet(cells, len(shown), (batch.image.shape[3], batch.image.shape[2]))
         write_picture(self._folder / "samples.jpg", sheet)
         self._board.add_image("samples", sheet[::2, ::2], step, dataformats="HWC")

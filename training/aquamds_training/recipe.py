@@ -23,10 +23,12 @@ class Source(_Strict):
     # pictures with labels. clear: those of the photos that can pass for clean.
     kind: Literal["simulated", "rgbd", "photos", "clear"]
     folder: str  # {data} and {runs} stand for the options of those names
-    count: PositiveInt
+    count: PositiveFloat  # samples in a batch, on average
     # What is done to the picture. blank: black, blinded or silted out. jitter: light and haze.
     water: Literal["wide", "paper", "none", "blank", "jitter"]
     labels: str = "zoe"  # photos: the teacher, or `best` for the choice of `aquamds select`
+    # A power on depth. On simulated frames, the teachers span only 0.8 of the true log depth.
+    stretch: PositiveFloat = 1.0
     depth_weight: NonNegativeFloat = 1.0
     snow: bool = True
     turned: Share = 0.2  # the share that is turned by a right angle or two
@@ -60,6 +62,7 @@ class Recipe(_Strict):
     start_from: list[str] = []  # weights of ours; a later file overrides an earlier one
     data: Annotated[list[Source], Field(min_length=1)]
     size: tuple[PositiveInt, PositiveInt] = (256, 192)
+    patch: PositiveInt | None = None  # train on a square of this side, cut after adding water
     minutes: PositiveFloat | None = None  # the run ends at whichever of these comes first
     steps: PositiveInt | None = None
     optimiser: Optimiser = Optimiser()
@@ -70,9 +73,11 @@ class Recipe(_Strict):
     seed: Annotated[int, Field(ge=0)] = 0
 
     @pydantic.model_validator(mode="after")
-    def _has_an_end(self) -> "Recipe":
+    def _can_run(self) -> "Recipe":
         if not (self.minutes or self.steps):
             raise ValueError("give minutes or steps")
+        if sum(source.count for source in self.data) < 1:
+            raise ValueError("the sources' counts must add up to at least 1")
         return self
 
 
@@ -100,4 +105,6 @@ def read_recipe(path: Path, overrides: dict[str, Any], folders: dict[str, Path])
         return text
 
     data = [source.model_copy(update={"folder": located(source.folder)}) for source in recipe.data]
-    return recipe.model_copy(update={"data": data, "start_from": list(map(located, recipe.start_from))})
+    return recipe.model_copy(
+        update={"data": data, "start_from": list(map(located, recipe.start_from))}
+    )

@@ -70,9 +70,15 @@ class Run:
     def _resume(self) -> None:
         groups, notes = checkpoints.load(self.path)
         before = Recipe.model_validate(notes["recipe"])
-        changed = [key for key, value in before if key not in _BUDGET and value != getattr(self.recipe, key)]
+        changed = [
+            key
+            for key, value in before
+            if key not in _BUDGET and value != getattr(self.recipe, key)
+        ]
         if changed:
-            raise InputError(f"{self.path} was trained with another {', '.join(changed)}; choose a new folder")
+            raise InputError(
+                f"{self.path} was trained with another {', '.join(changed)}; choose a new folder"
+            )
         self.network.load_state_dict(groups["training"])
         self.average.load_state_dict(groups["weights"])
         self.optimisers.restore(groups["optimiser"])
@@ -134,7 +140,6 @@ def train(
     """Train, or resume, until the recipe's budget is spent. Returns the checkpoint."""
     device = best_device()
     torch.backends.cudnn.benchmark = True
-    torch.set_flush_denormal(True)
     with _process_group(device) as rank:
         run = Run(recipe, folder, device)
         if run.progress >= 1:

@@ -34,7 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--bag", action="store_true", help="write one dive as a bag")
     parser.add_argument("--dvl", action="store_true", help="add a DVL to the bag")
     parser.add_argument(
-        "--rate", type=arguments.bounded(float, 1, 120), default=10.0, help="the bag's frames a second"
+        "--compact", action="store_true", help="a bag of JPEG frames, with no truth"
+    )
+    parser.add_argument(
+        "--rate",
+        type=arguments.bounded(float, 1, 120),
+        default=10.0,
+        help="the bag's frames a second",
     )
 
 
@@ -43,10 +49,10 @@ def run(args: argparse.Namespace) -> int:
         from aquamds_synthesis.simulator.dive import Dive, write_bag
 
         dive = Dive(args.seed, args.size, args.look or "forward", args.water or "clear")
-        write_bag(args.output, dive, args.frames, args.rate, args.dvl)
+        write_bag(args.output, dive, args.frames, args.rate, args.dvl, args.compact)
         return 0
-    if args.dvl:
-        raise InputError("--dvl needs --bag")
+    if args.dvl or args.compact:
+        raise InputError("--dvl and --compact need --bag")
     from aquamds_synthesis.simulator.stills import write_scene
 
     settings = {key: getattr(args, key) for key in ("seed", "size", "look", "roll")}

@@ -80,7 +80,11 @@ def shade(
     silt = np.clip((normals[..., 2] - 0.6) * 3 - 0.3 * growth, 0, 1)[..., None] * here.silt
     albedo += (materials.colour[0] - albedo) * silt
     bumped = normals - np.dstack(
-        [slope_u * (axis != 0), np.where(axis == 0, slope_u, slope_v * (axis == 2)), slope_v * (axis != 2)]
+        [
+            slope_u * (axis != 0),
+            np.where(axis == 0, slope_u, slope_v * (axis == 2)),
+            slope_v * (axis != 2),
+        ]
     )
     bumped /= np.sqrt(np.einsum("hwc,hwc->hw", bumped, bumped))[..., None] + 1e-6
     return albedo * np.exp(brightness)[..., None], bumped

@@ -93,7 +93,9 @@ def frames(rng: Rng, terrain: Terrain) -> Props:
     steps = np.abs(corners[first] - corners[second])
     for foot in _spots(rng, terrain, int(rng.integers(1, 5)), 4.5):
         kept = (steps.max(1) == 1) & (rng.random(len(steps)) < 0.9 / steps.sum(1) ** 2)
-        joints = shapes.placed(rng, corners[None, None], foot[None], _sizes(rng, 1, 1.1, 1), 0.1)[0, 0]
+        joints = shapes.placed(rng, corners[None, None], foot[None], _sizes(rng, 1, 1.1, 1), 0.1)[
+            0, 0
+        ]
         bars = shapes.lines(joints[first[kept]], joints[second[kept]], 2)
         yield shapes.tubes(bars, log_uniform(rng, 0.02, 0.1), 8), rng.choice(["metal", "paint"])
 

@@ -25,7 +25,9 @@ def _spiral(shape: tuple[int, ...]) -> Floats:
     order = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]])
     radius, angle = np.sqrt((order + 0.5) / order.size), order * 2.4
     block = np.dstack([radius * np.cos(angle), radius * np.sin(angle), 0 * radius]).astype("f4")
-    return np.tile(block, (shape[0] // _BLOCK + 1, shape[1] // _BLOCK + 1, 1))[: shape[0], : shape[1]]
+    return np.tile(block, (shape[0] // _BLOCK + 1, shape[1] // _BLOCK + 1, 1))[
+        : shape[0], : shape[1]
+    ]
 
 
 def _reaches(scene: Scene, points: Floats, hit: Floats, light: Floats, spread: float) -> Floats:

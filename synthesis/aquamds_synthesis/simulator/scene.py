@@ -53,7 +53,9 @@ class Scene:
                 if kind == "rock" and rng.random() < 0.6:
                     index[:] = 1  # one geology throughout, so that colour does not outline shape
                 batches.append((grids, np.broadcast_to(index, grids.shape[:3])))
-        self.materials = Material(*(np.array(column, "f4") for column in zip(*materials, strict=True)))
+        self.materials = Material(
+            *(np.array(column, "f4") for column in zip(*materials, strict=True))
+        )
         self._build([(grids.astype(np.float32), index) for grids, index in batches])
 
     def _build(self, batches: list[tuple[Floats, Floats]]) -> None:

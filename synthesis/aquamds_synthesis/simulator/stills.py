@@ -17,9 +17,14 @@ from aquamds_synthesis.wide.single import submerge_one, typical_range
 
 
 def write_scene(
-    stems: list[Path], seed: int, number: int, size: Size, look: str | None, roll: float | None, water: str
+    stems: list[Path],
+    seed: int,
+    number: int,
+    size: Size,
+    look: str | None,
+    roll: float | None,
+    water: str,
 ) -> None:
-    dataset.one_thread()
     rng = np.random.default_rng((seed, number))
     kind = str(rng.choice(KINDS))
     scene = Scene(rng, Terrain(rng, kind))
@@ -33,6 +38,10 @@ def write_scene(
         write_picture(stem.with_suffix(".water.png"), open_water * np.uint8(255))
         rgbd.write_depth(stem.with_suffix(".depth.png"), view.depth)
         rgbd.write_normals(stem.with_suffix(".normals.png"), view.normals)
-        record = {"scene": number, "terrain": kind, "pose": pose.tolist(), "water": asdict(conditions)}
-        intrinsics = {key: getattr(camera, key) for key in ("fx", "fy", "cx", "cy")}
-        dataset.write_json(stem.with_suffix(".json"), intrinsics | record)
+        record = {
+            "scene": number,
+            "terrain": kind,
+            "pose": pose.tolist(),
+            "water": asdict(conditions),
+        }
+        dataset.write_json(stem.with_suffix(".json"), rgbd.intrinsics(camera) | record)

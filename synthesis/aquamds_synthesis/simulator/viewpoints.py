@@ -49,7 +49,11 @@ def draw_viewpoint(
         yaw = math.degrees(math.atan2(-position[1], -position[0])) + rng.normal(0, 70)
         pose = optical(pose_of(position, yaw, rng.uniform(*pitches), rng.uniform(-roll, roll)))
         depth = scene.cast(position, probes @ pose[:3, :3].T).distance
-        if depth.min() > 0.4 and np.mean(depth < 12) > 0.3 and not scene.blocked(position, overhead).all():
+        if (
+            depth.min() > 0.4
+            and np.mean(depth < 12) > 0.3
+            and not scene.blocked(position, overhead).all()
+        ):
             break
     return camera, pose
 
@@ -62,7 +66,9 @@ class Track:
     def __init__(self, rng: Rng, terrain: Terrain) -> None:
         self._radius = rng.uniform(4, 6)
         self._angles = np.linspace(0, 2 * np.pi, 256, endpoint=False)
-        self.path = terrain.under(self._radius * np.column_stack([np.cos(self._angles), np.sin(self._angles)]))
+        self.path = terrain.under(
+            self._radius * np.column_stack([np.cos(self._angles), np.sin(self._angles)])
+        )
         ground = ndimage.maximum_filter1d(self.path[:, 2], 31, mode="wrap")
         altitude = rng.uniform(1.1, 2.0) + 0.3 * np.sin(3 * self._angles + rng.uniform(0, 7))
         self.path[:, 2] = ndimage.gaussian_filter1d(ground, 10, mode="wrap") + altitude

@@ -88,7 +88,9 @@ def draw_conditions(
         caustics_tile=log_uniform(rng, 2, 7),
         lamps=(lamp, sometimes(rng, 0.5, lamp)),
         lamp_colour=_triple(np.exp(rng.normal(0, 0.2) * np.array([1, 0, -1]))),
-        lamp_position=_triple(rng.uniform((-0.3, -0.25, -0.1), (0.3, 0.15, 0)) * typical_range**0.5),
+        lamp_position=_triple(
+            rng.uniform((-0.3, -0.25, -0.1), (0.3, 0.15, 0)) * typical_range**0.5
+        ),
         lamp_cone=rng.uniform(0.35, 1.1),
         vignetting=sometimes(rng, 0.5, rng.uniform(0, 0.7)),
         white_balance=_triple((1 if lamp else balance) * np.exp(rng.normal(0, 0.07, 3))),

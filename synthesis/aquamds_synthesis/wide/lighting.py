@@ -22,7 +22,9 @@ def caustics(points: Tensor, normals: Tensor, poses: Tensor, water: Stacked) -> 
     grid = ((world[:, :2] + 0.2 * world[:, 2:]) / water.caustics_tile) % 1 * 2 - 1
     choices = [int(member.caustics_tile * 1e3) % len(textures.CAUSTICS) for member in water.members]
     tiles = torch.stack([torch.tensor(textures.tile(textures.CAUSTICS[n])) for n in choices])
-    net = functional.grid_sample(tiles[:, None].to(grid), grid.permute(0, 2, 3, 1), align_corners=True)
+    net = functional.grid_sample(
+        tiles[:, None].to(grid), grid.permute(0, 2, 3, 1), align_corners=True
+    )
     upward = turned(normals, poses)[:, 2:].clamp(min=0)
     fade = 1 + (points[:, 2:] / (1.5 * water.caustics_tile)) ** 2
     return (1 + water.caustics * net * upward / fade).clamp(min=0.2)

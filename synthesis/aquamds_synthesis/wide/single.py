@@ -17,8 +17,9 @@ LEVEL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 def typical_range(depth: Floats) -> float:
     """The median depth of what is not far away, in metres."""
     sample = depth[::4, ::4]
-    near = sample[sample < 25]
-    return float(np.median(near)) if near.size else 5.0
+    surfaces = sample[np.isfinite(sample)]
+    near = surfaces[surfaces < 25]
+    return float(np.median(near if near.size else surfaces)) if surfaces.size else 5.0
 
 
 def submerge_one(
@@ -28,5 +29,11 @@ def submerge_one(
     rays = camera.rays(frames.size_of(clean))
     poses = torch.tensor(pose[None], dtype=torch.float32)
     scenes = Scenes(to_batch([clean]), to_batch([depth]), to_batch([rays]), poses)
-    wet = submerge(scenes, [conditions], rng)
+    # Sums split between threads round differently, and the bytes would then depend on the cores.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        wet = submerge(scenes, [conditions], rng)
+    finally:
+        torch.set_num_threads(threads)
     return to_picture(wet.image[0]), wet.open_water[0, 0].numpy()

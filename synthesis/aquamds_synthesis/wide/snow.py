@@ -56,6 +56,8 @@ def splat(particles: list[Floats], ranges: Tensor) -> Tensor:
         light = (flatness * torch.exp(-0.5 * (along**2 + across**2)) - 0.02).clamp(0, 1)
         light *= peak * long * short / (wide_long * wide_short)
         index = (owner * height + v.clamp(0, height - 1)) * width + u.clamp(0, width - 1)
-        seen = (u >= 0) & (u < width) & (v >= 0) & (v < height) & (ranges.flatten()[index] > distance)
+        seen = (
+            (u >= 0) & (u < width) & (v >= 0) & (v < height) & (ranges.flatten()[index] > distance)
+        )
         layer.index_add_(0, index.flatten(), (light * seen).flatten())
     return layer.view_as(ranges)

@@ -77,7 +77,9 @@ def submerge(scenes: Scenes, conditions: Sequence[Conditions], rng: Rng) -> Subm
     return Submerged(sensor.record(image, water, generator), target, open_water)
 
 
-def _target(image: Tensor, albedo: Tensor, light: Tensor, visibility: Tensor, water: Stacked) -> Tensor:
+def _target(
+    image: Tensor, albedo: Tensor, light: Tensor, visibility: Tensor, water: Stacked
+) -> Tensor:
     """The scene in white light where it can be seen, fading into muted water where it cannot.
 
     Aiming at the clean picture everywhere would teach a network to paint open water with the mean
@@ -104,7 +106,9 @@ def _snow(rng: Rng, water: Stacked, ranges: Tensor) -> Tensor:
     pixel = max(width, height) / 512
     area = width * height / pixel**2 / 1e4
     particles = [
-        snow.draw_particles(rng, int(rng.poisson(one.snow * area)), width, height, pixel, one.streaks)
+        snow.draw_particles(
+            rng, int(rng.poisson(one.snow * area)), width, height, pixel, one.streaks
+        )
         for one in water.members
     ]
     return snow.splat(particles, ranges / water.typical_range)

@@ -14,7 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", type=Path, help="a file or a folder from `aquamds train`")
     arguments.add_output(parser, "MODEL.onnx")
     parser.add_argument(
-        "--with-weights", action="store_true", help="also write MODEL.safetensors, to fine-tune from"
+        "--with-weights",
+        action="store_true",
+        help="also write MODEL.safetensors, to fine-tune from",
     )
 
 

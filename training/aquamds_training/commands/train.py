@@ -21,12 +21,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     budget.add_argument("--minutes", type=float, help="in place of the recipe's budget")
     budget.add_argument("--steps", type=int, help="in place of the recipe's budget")
     parser.add_argument(
-        "--set", type=arguments.setting, action="append", default=[], metavar="KEY=VALUE",
+        "--set",
+        type=arguments.setting,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
         help="override a recipe's key, as in optimiser.rate=0.001",
     )
-    parser.add_argument("--loaders", type=arguments.bounded(int, 0), default=0, help="data processes")
-    parser.add_argument("--save-every", type=arguments.bounded(float, 0), default=60, metavar="SECONDS")
-    parser.add_argument("--compile", action="store_true", help="use torch.compile; pays in long runs")
+    parser.add_argument(
+        "--loaders", type=arguments.bounded(int, 0), default=0, help="data processes"
+    )
+    parser.add_argument(
+        "--save-every", type=arguments.bounded(float, 0), default=60, metavar="SECONDS"
+    )
+    parser.add_argument(
+        "--compile", action="store_true", help="use torch.compile; pays in long runs"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -27,6 +27,7 @@ UNDECIDED = 0.4  # the open-water target where nothing at all is seen: it may be
 class Part(NamedTuple):
     """One source's crops, as a loader process hands them over: channels last."""
 
+    source: Source
     picture: Tensor
     before_snow: Tensor  # the paper mode is made on the CPU; otherwise these two are empty
     after_snow: Tensor
@@ -57,35 +58,60 @@ class Batches(Dataset[list[Part]]):
         self._recipe, self._rank = recipe, rank
         self._snow_only = recipe.network == "snow"
         keys = [(s.kind, s.folder, s.labels, s.held_out) for s in recipe.data]
-        shared = {key: Frames(source) for key, source in dict(zip(keys, recipe.data, strict=True)).items()}
+        shared = {
+            key: Frames(source) for key, source in dict(zip(keys, recipe.data, strict=True)).items()
+        }
         self._frames = [shared[key] for key in keys]
 
     def __getitem__(self, step: int) -> list[Part]:
         """The work that needs no tensor library, for a loader process to do."""
         rng = np.random.default_rng((self._recipe.seed, self._rank, step, 0))
-        return [self._part(rng, *pair) for pair in zip(self._recipe.data, self._frames, strict=True)]
+        # Counts are rounded up or down together, so that their sum is the same in every batch.
+        ends = (
+            np.cumsum([0, *(source.count for source in self._recipe.data)])
+            * self._recipe.batch_factor
+        )
+        counts = np.diff((ends.round(6) + rng.random()).astype(int))
+        return [self._part(rng, number, count) for number, count in enumerate(counts) if count]
 
-    def _part(self, rng: Rng, source: Source, frames: Frames) -> Part:
-        count, size = source.count * self._recipe.batch_factor, self._recipe.size
+    def _part(self, rng: Rng, number: int, count: int) -> Part:
+        source, frames, size = self._recipe.data[number], self._frames[number], self._recipe.size
         chosen = [frames[index] for index in rng.integers(len(frames), size=count)]
         crops = [draw_crop(rng, frame, size, source.turned, self._snow_only) for frame in chosen]
+        if source.stretch != 1:
+            crops = [
+                crop._replace(depth=2.5 * (crop.depth / 2.5) ** source.stretch) for crop in crops
+            ]
+        if source.kind == "simulated":
+            crops = [crop._replace(picture=degrade.repainted(rng, crop.picture)) for crop in crops]
         picture, *maps = (torch.from_numpy(np.stack(column)) for column in zip(*crops, strict=True))
         before = after = torch.empty(0)
         if source.water == "paper":
             pairs = [_paper_pair(rng, crop, source.snow, self._snow_only) for crop in crops]
             before, after = torch.from_numpy(np.stack(pairs, 1))
-        wide = [draw_conditions(rng, typical_range(c.depth)) for c in crops if source.water == "wide"]
+        wide = [
+            draw_conditions(rng, typical_range(c.depth)) for c in crops if source.water == "wide"
+        ]
         depth, rays, normals, pose = maps
         knows_water = torch.tensor([frame.knows_water for frame in chosen])
-        return Part(picture, before, after, depth[..., None], rays, normals, pose, knows_water, wide)
+        return Part(
+            source, picture, before, after, depth[..., None], rays, normals, pose, knows_water, wide
+        )
 
     def finish(self, parts: list[Part], step: int, device: torch.device) -> Batch:
         """Add water, on the training device."""
         rng = np.random.default_rng((self._recipe.seed, self._rank, step, 1))
-        batches = [self._finish(rng, *pair, device) for pair in zip(self._recipe.data, parts, strict=True)]
-        return Batch(*map(torch.cat, zip(*batches, strict=True)))
+        batches = [self._finish(rng, part, device) for part in parts]
+        batch = Batch(*map(torch.cat, zip(*batches, strict=True)))
+        if side := self._recipe.patch:
+            left, top = (rng.integers(max(1, length - side + 1)) for length in self._recipe.size)
+            window = np.s_[..., top : top + side, left : left + side]
+            return Batch(*(x[window] if x.shape[3] > 1 else x for x in batch))
+        return batch
 
-    def _finish(self, rng: Rng, source: Source, part: Part, device: torch.device) -> Batch:
+    def _finish(self, rng: Rng, part: Part, device: torch.device) -> Batch:
+        source = part.source
+
         def sent(values: Tensor) -> Tensor:
             return from_channels_last(values.to(device, non_blocking=True)).contiguous()
 
@@ -130,6 +156,11 @@ def _paper_pair(rng: Rng, crop: Crop, snow: bool, close_up: bool) -> tuple[Bytes
         zoom = log_uniform(rng, 0.8, 2.4) if close_up else log_uniform(rng, 384, 800) / width
         size = round(width * zoom), round(height * zoom)
         share = min(1.0, size[0] * size[1] / 384**2)
-        particles = {kind: rows[: round(len(rows) * share)] for kind, rows in phiswid.draw_particles(rng, size).items()}
-        snowy = shifted + cv2.resize(phiswid.snow_layer(particles, size), (width, height))[..., None]
+        particles = {
+            kind: rows[: round(len(rows) * share)]
+            for kind, rows in phiswid.draw_particles(rng, size).items()
+        }
+        snowy = (
+            shifted + cv2.resize(phiswid.snow_layer(particles, size), (width, height))[..., None]
+        )
     return cv2.convertScaleAbs(shifted), cv2.convertScaleAbs(snowy)

@@ -41,7 +41,9 @@ def draw_crop(rng: Rng, frame: Frame, size: Size, turned: float, close_up: bool 
     def cut(values: Floats, interpolation: int) -> Floats:
         x, y = values.shape[1] / camera.width, values.shape[0] / camera.height
         step_x, step_y = width * x / upright[0], height * y / upright[1]
-        affine = np.array([[step_x, 0, left * x + step_x / 2 - 0.5], [0, step_y, top * y + step_y / 2 - 0.5]])
+        affine = np.array(
+            [[step_x, 0, left * x + step_x / 2 - 0.5], [0, step_y, top * y + step_y / 2 - 0.5]]
+        )
         flags = interpolation | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(values, affine, upright, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
@@ -51,17 +53,26 @@ def draw_crop(rng: Rng, frame: Frame, size: Size, turned: float, close_up: bool 
         smooth = 1 / cut(1 / frame.depth, cv2.INTER_LINEAR)
         depth = np.where(np.abs(smooth / nearest - 1) < 0.05, smooth, nearest)
     picture = cut(frame.picture, cv2.INTER_LINEAR)
-    normals = np.zeros(picture.shape, "f4") if frame.normals is None else cut(frame.normals, cv2.INTER_LINEAR)
+    normals = (
+        np.zeros(picture.shape, "f4")
+        if frame.normals is None
+        else cut(frame.normals, cv2.INTER_LINEAR)
+    )
 
     # Turning and mirroring the picture is the same as turning and mirroring the optical frame.
     mirror = -1 if rng.random() < 0.5 else 1
     cos, sin = round(math.cos(turns * math.pi / 2)), round(math.sin(turns * math.pi / 2))
     change = np.array([[mirror * cos, mirror * sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
     picture, depth, normals = (np.rot90(x, turns)[:, ::mirror] for x in (picture, depth, normals))
-    middle = (left + width / 2 - 0.5 - camera.cx) / camera.fx, (top + height / 2 - 0.5 - camera.cy) / camera.fy
+    middle = (
+        (left + width / 2 - 0.5 - camera.cx) / camera.fx,
+        (top + height / 2 - 0.5 - camera.cy) / camera.fy,
+    )
     centre = change[:2, :2] @ middle
     focal = np.array(size) / np.abs(change[:2, :2] @ (width / camera.fx, height / camera.fy))
     rays = Camera(*size, *focal, *((np.array(size) - 1) / 2 - centre * focal)).rays(size)
     pose = frame.pose.astype(np.float32)
     pose[:3, :3] = pose[:3, :3] @ change.T
-    return Crop(picture, depth, rays, normals if frame.normals is None else normals @ change.T, pose)
+    return Crop(
+        picture, depth, rays, normals if frame.normals is None else normals @ change.T, pose
+    )

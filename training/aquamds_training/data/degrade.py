@@ -1,9 +1,11 @@
 """What is done to a batch of pictures, other than putting it under synthetic water."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
+from aquamds_ros.arrays import Bytes
 from aquamds_synthesis.draws import Rng, log_uniform, sometimes
 from aquamds_synthesis.tensors import resize
 from aquamds_synthesis.wide import snow
@@ -20,24 +22,45 @@ def _noisy(rng: Rng, image: Tensor, most: float) -> Tensor:
     return (image + grain * _drawn(most * rng.random(len(image)) ** 2, image)).clamp(0, 1)
 
 
+def repainted(rng: Rng, clean: Bytes) -> Bytes:
+    """A simulated view with livelier colours, and sometimes as smooth as fine sand or mud.
+
+    Without the first, a network learns to drain colour. Without the second, it takes any surface
+    with no texture for open water.
+    """
+    if rng.random() < 0.25:
+        clean = cv2.bilateralFilter(clean, 7, rng.uniform(30, 120), 3)
+    mean = np.array(cv2.mean(clean)[:3]) + 1
+    own = (
+        np.eye(3) - np.outer(mean, np.ones(3)) / mean.sum()
+    )  # keeps what differs from the mean hue
+    return cv2.transform(clean, np.eye(3) + own * sometimes(rng, 0.6, rng.uniform(0, 1.6)))
+
+
 def jitter(rng: Rng, image: Tensor, depth: Tensor) -> Tensor:
     """Other light on a real photo: more haze, less red, another exposure, sometimes no colour."""
     count = len(image)
     haze = _drawn([sometimes(rng, 0.4, rng.uniform(0, 0.5)) for _ in range(count)], image)
     far = 1 - torch.exp(-haze * depth.nan_to_num(2.5, 30) / 2.5)
-    veil = image.mean((2, 3), keepdim=True) * _drawn(rng.uniform((0.2, 0.6, 0.6), 1.2, (count, 3)), image)
+    veil = image.mean((2, 3), keepdim=True) * _drawn(
+        rng.uniform((0.2, 0.6, 0.6), 1.2, (count, 3)), image
+    )
     gains = np.exp(rng.normal(0, 0.1, (count, 3)) + rng.normal(-0.2, 0.3, (count, 1)).clip(max=0.2))
     gains[:, 0] *= [1 - sometimes(rng, 0.3, rng.random()) for _ in range(count)]
     gamma = _drawn(np.exp(rng.normal(0.05, 0.22, count)), image)
     image = ((torch.lerp(image, veil, far) + 1e-3).log() * gamma).exp() * _drawn(gains, image)
-    return _noisy(rng, torch.lerp(image, luminance(image), _drawn(rng.random(count) < 0.05, image)), 0.012)
+    return _noisy(
+        rng, torch.lerp(image, luminance(image), _drawn(rng.random(count) < 0.05, image)), 0.012
+    )
 
 
 def blank(rng: Rng, image: Tensor, snowy: bool) -> Tensor:
     """Black, blinded or silted out: nothing of the scene is left."""
     count = len(image)
     kind = rng.integers(4, size=(count, 1))
-    tint = rng.uniform(0.05, 0.8, (count, 1)) * np.exp(rng.normal(0, 0.4 * rng.random(), (count, 3)))
+    tint = rng.uniform(0.05, 0.8, (count, 1)) * np.exp(
+        rng.normal(0, 0.4 * rng.random(), (count, 3))
+    )
     colour = np.select([kind == 0, kind == 1], [tint * 0.06 * rng.random(), 0.9 + tint / 3], tint)
     side = int(rng.integers(2, 9))
     clouds = image.new_tensor(rng.normal(1, 0.12 * rng.random() ** 2, (count, 1, side, side)))

@@ -47,7 +47,9 @@ def shrunk(picture: Bytes, longest: int = LONGEST_SIDE) -> Bytes:
     scale = longest / max(picture.shape[:2])
     if scale >= 1:
         return picture
-    return frames.shrink(picture, (max(1, round(picture.shape[1] * scale)), max(1, round(picture.shape[0] * scale))))
+    return frames.shrink(
+        picture, (max(1, round(picture.shape[1] * scale)), max(1, round(picture.shape[0] * scale)))
+    )
 
 
 def _simulated(picture: Path, depth: Path) -> Frame:
@@ -61,7 +63,9 @@ def _in_air(picture: Path, depth: Path) -> Frame:
     clean = shrunk(read_picture(picture))
     with about(depth):
         metres = rgbd.filled(rgbd.read_depth(depth), frames.size_of(clean))
-    return Frame(clean, metres * (2.5 / np.median(metres)), Camera.from_field_of_view(*frames.size_of(clean)))
+    return Frame(
+        clean, metres * (2.5 / np.median(metres)), Camera.from_field_of_view(*frames.size_of(clean))
+    )
 
 
 def _photo(picture: Path, label: Path) -> Frame:
@@ -81,15 +85,22 @@ def _photo(picture: Path, label: Path) -> Frame:
 
 
 def _as_clean(photo: Frame) -> Frame | None:
-    """A photo with its last cast removed, if it has no open water and its red is alive all over."""
+    """A photo with its last cast removed, if it has detail and live red all over, and no water."""
     regions = cv2.resize(photo.picture, (4, 3), interpolation=cv2.INTER_AREA).reshape(-1, 3) + 8.0
     small = cv2.resize(photo.picture, (64, 48)).reshape(-1, 3)
     redness = regions[:, 0] / regions[:, 1:].max(1)
-    if np.isinf(photo.depth).mean() > 0.03 or redness.min() < 0.6 or small.std(0).min() < 20:
+    detail = np.abs(cv2.Laplacian(cv2.resize(photo.picture, (128, 96))[..., 1], cv2.CV_32F))
+    murky = np.percentile(cv2.blur(detail, (15, 15)), 20) < 12 or small.mean() < 55
+    if (
+        murky
+        or np.isinf(photo.depth).mean() > 0.03
+        or redness.min() < 0.45
+        or redness.mean() < 0.72
+    ):
         return None
     black = 0.7 * np.percentile(small, 0.5, axis=0)
     mean = small.mean(0) - black
-    gains = (mean.mean() * np.array([1.07, 1.0, 0.89]) / mean) ** 0.85 * 255 / (255 - black.mean())
+    gains = (mean.mean() * np.array([1.04, 1.0, 0.91]) / mean) ** 0.85 * 255 / (255 - black.mean())
     return photo._replace(picture=((photo.picture - black) * gains).clip(0, 255).astype(np.uint8))
 
 
@@ -98,11 +109,16 @@ class Frames:
         folder = Path(source.folder)
         if source.kind in ("simulated", "rgbd"):
             pairs = dict(rgbd.find_pairs(folder, None).values())
-            self._read, wanted = _simulated if source.kind == "simulated" else _in_air, "N.depth.png"
+            self._read, wanted = (
+                _simulated if source.kind == "simulated" else _in_air,
+                "N.depth.png",
+            )
         else:
             pairs = {p: labels.depth_path(p, source.labels) for p in find_pictures(folder).values()}
             self._read, wanted = _photo, labels.depth_path(Path("N"), source.labels).name
-        self._pairs = [(p, pairs[p]) for p in split(list(pairs), source.held_out)[0] if pairs[p].exists()]
+        self._pairs = [
+            (p, pairs[p]) for p in split(list(pairs), source.held_out)[0] if pairs[p].exists()
+        ]
         self._kept: dict[int, Frame] = {}
         self._bytes = 0
         if source.kind == "clear":
@@ -111,7 +127,9 @@ class Frames:
             self._pairs = [pair for pair, _ in clear]
             self._kept = {index: frame for index, (_, frame) in enumerate(clear)}
         if not self._pairs:
-            raise InputError(f"{folder} holds no {source.kind} frames: pictures with {wanted} beside them")
+            raise InputError(
+                f"{folder} holds no {source.kind} frames: pictures with {wanted} beside them"
+            )
 
     def __len__(self) -> int:
         return len(self._pairs)

@@ -47,11 +47,17 @@ def measured_normals(truth: Floats, camera: Camera) -> Floats:
     """On every fourth pixel, from differences two samples to each side; zeros near edges and holes."""
     rays = camera.rays(frames.size_of(truth))[::4, ::4]
     z = np.where(measured(truth), truth, np.nan)[::4, ::4]
-    points = np.pad(np.dstack([rays * z[..., None], z]), ((2, 2), (2, 2), (0, 0)), constant_values=np.nan)
+    points = np.pad(
+        np.dstack([rays * z[..., None], z]), ((2, 2), (2, 2), (0, 0)), constant_values=np.nan
+    )
     left, right, up, down = points[2:-2, :-4], points[2:-2, 4:], points[:-4, 2:-2], points[4:, 2:-2]
-    smooth = np.all([np.abs(side[..., 2] - z) < 0.1 * z for side in (left, right, up, down)], axis=0)
+    smooth = np.all(
+        [np.abs(side[..., 2] - z) < 0.1 * z for side in (left, right, up, down)], axis=0
+    )
     normals = np.cross(down - up, right - left)
-    return np.where(smooth[..., None], normals / (np.linalg.norm(normals, axis=-1, keepdims=True) + 1e-20), 0)
+    return np.where(
+        smooth[..., None], normals / (np.linalg.norm(normals, axis=-1, keepdims=True) + 1e-20), 0
+    )
 
 
 def normal_metrics(normals: Floats, truth: Floats) -> dict[str, float]:

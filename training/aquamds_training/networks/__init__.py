@@ -29,5 +29,7 @@ def build(name: str, options: dict[str, Any]) -> nn.Module:
         if key not in known:
             raise InputError(f"{name} has no option {key!r}; it has {', '.join(known) or 'none'}")
         if type(value) is not type(known[key].default):
-            raise InputError(f"{name}'s option {key} must be like {known[key].default}, not {value!r}")
+            raise InputError(
+                f"{name}'s option {key} must be like {known[key].default}, not {value!r}"
+            )
     return network(**options)

@@ -25,7 +25,9 @@ class ConvNorm(nn.Module):
     ) -> None:
         super().__init__()
         padding = kernel // 2 * dilation
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, groups, bias=False)
+        self.conv = nn.Conv2d(
+            inputs, outputs, kernel, stride, padding, dilation, groups, bias=False
+        )
         self.bn = nn.BatchNorm2d(outputs)
         self.activation = activation()
 
@@ -39,8 +41,10 @@ class ConvNorm(nn.Module):
         return self.activation(self.bn(conv(x)))
 
 
-def feed_forward(width: int, expansion: int, activation: type[nn.Module] = nn.GELU) -> nn.Sequential:
-    hidden = width * expansion
+def feed_forward(
+    width: int, expansion: float, activation: type[nn.Module] = nn.GELU
+) -> nn.Sequential:
+    hidden = round(width * expansion)
     return nn.Sequential(nn.Linear(width, hidden), activation(), nn.Linear(hidden, width))
 
 

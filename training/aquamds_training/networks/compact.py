@@ -68,10 +68,18 @@ class Compact(nn.Module):
         super().__init__()
         self.snow = SnowFinder().requires_grad_(False)  # trained by a recipe of its own
         self.encoder = MobileNet(channels=6)
-        self.position = nn.Parameter(torch.randn(1, WIDTHS[3], MAP_SIZE[1] // 32, MAP_SIZE[0] // 32) / 5)
-        self.attention = nn.Sequential(*(TransformerBlock(WIDTHS[3], 4, 2, "tokens") for _ in range(2)))
+        self.position = nn.Parameter(
+            torch.randn(1, WIDTHS[3], MAP_SIZE[1] // 32, MAP_SIZE[0] // 32) / 5
+        )
+        self.attention = nn.Sequential(
+            *(TransformerBlock(WIDTHS[3], 4, 2, "tokens") for _ in range(2))
+        )
         self.decoder = nn.ModuleList(
-            [UpBlock(WIDTHS[3], WIDTHS[2], 96), UpBlock(96, WIDTHS[1], 64), UpBlock(64, WIDTHS[0], 32)]
+            [
+                UpBlock(WIDTHS[3], WIDTHS[2], 96),
+                UpBlock(96, WIDTHS[1], 64),
+                UpBlock(64, WIDTHS[0], 32),
+            ]
         )
         self.refine = ConvNorm(32, 32)
         self.geometry = GeometryHead(32)

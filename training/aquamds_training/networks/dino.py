@@ -18,7 +18,14 @@ _TAPS = (3, 6, 9, 12)  # the layers that the head reads
 class DinoTeacher(nn.Module):
     def __init__(self, frozen_layers: int = 4) -> None:
         super().__init__()
-        self.encoder = Dinov2Model(Dinov2Config(hidden_size=_WIDTH, num_attention_heads=6, image_size=518, attn_implementation="eager"))
+        self.encoder = Dinov2Model(
+            Dinov2Config(
+                hidden_size=_WIDTH,
+                num_attention_heads=6,
+                image_size=518,
+                attn_implementation="eager",
+            )
+        )
         for part in (self.encoder.embeddings, self.encoder.encoder.layer[:frozen_layers]):
             part.requires_grad_(False)
         self.norms = nn.ModuleList(nn.LayerNorm(_WIDTH) for _ in _TAPS)
@@ -37,10 +44,14 @@ class DinoTeacher(nn.Module):
     def forward(self, image: Tensor) -> Prediction:
         mean, spread = moments(image)
         # Half of the cast is kept: it says where the water is.
-        seen = (image - mean) / spread.mean(1, keepdim=True) + 2 * (mean - mean.mean(1, keepdim=True))
+        seen = (image - mean) / spread.mean(1, keepdim=True) + 2 * (
+            mean - mean.mean(1, keepdim=True)
+        )
         patches = resize(seen, [side * _PATCH for side in _GRID])
         layers = self.encoder(patches, output_hidden_states=True).hidden_states
-        tokens = torch.cat([norm(layers[tap][:, 1:]) for norm, tap in zip(self.norms, _TAPS, strict=True)], 2)
+        tokens = torch.cat(
+            [norm(layers[tap][:, 1:]) for norm, tap in zip(self.norms, _TAPS, strict=True)], 2
+        )
         x = self.fuse(tokens.transpose(1, 2).unflatten(2, _GRID))
         fine = self.detail[0](seen)
         x = self.decoder[1](self.decoder[0](x, self.detail[1](fine)), fine)

@@ -57,7 +57,9 @@ class MobileNet(nn.Module):
     def load_imagenet(self) -> None:
         """ImageNet weights for the first three input channels, and zeros for the rest."""
         state = {
-            re.sub(r"^bn", "stem.bn", name.replace("conv_stem", "stem.conv").replace("bn1", "bn")): value
+            re.sub(
+                r"^bn", "stem.bn", name.replace("conv_stem", "stem.conv").replace("bn1", "bn")
+            ): value
             for name, value in load_file(hf_hub_download(WEIGHTS, "model.safetensors")).items()
         }
         stem = self.stem.conv.weight.detach() * 0

@@ -40,12 +40,16 @@ class _Network:
             return Estimate(enhanced=cv2.min(rgb, cv2.resize(ceiling, frames.size_of(rgb))))
         if self._name in ("uformer", "wavenet"):
             with bfloat16(self._device):
-                return Estimate(enhanced=to_picture(self._network(to_batch([rgb], self._device)).enhanced[0]))
+                return Estimate(
+                    enhanced=to_picture(self._network(to_batch([rgb], self._device)).enhanced[0])
+                )
         image = to_batch([frames.shrink(frames.shrink(rgb, WORK_SIZE), MAP_SIZE)], self._device)
         if self._name == "aquamds":
             prediction = self._network(image)
             depth = depth_from_affine(prediction.disparities[0][0, 0].cpu().numpy(), rgb, -1)
-            return estimate_of(depth, camera, prediction.normals[0][0].permute(1, 2, 0).cpu().numpy())
+            return estimate_of(
+                depth, camera, prediction.normals[0][0].permute(1, 2, 0).cpu().numpy()
+            )
         # A teacher can afford a second look, in the mirror.
         with bfloat16(self._device):
             both = torch.cat(self._network(torch.cat([image, image.flip(3)]))[:2], 1)

@@ -22,8 +22,12 @@ def fitted(values: Floats) -> Floats:
 def derived_normals(depth: Floats, camera: Camera) -> Floats:
     """From half the depth's resolution, where its steps and noise matter less."""
     log_depth = np.log(np.nan_to_num(depth, nan=1, posinf=FARTHEST))
-    coarse = cv2.resize(log_depth, (MAP_SIZE[0] // 2, MAP_SIZE[1] // 2), interpolation=cv2.INTER_AREA)
-    normals = normals_from_depth(to_batch([coarse]), to_batch([camera.rays(frames.size_of(coarse))]))
+    coarse = cv2.resize(
+        log_depth, (MAP_SIZE[0] // 2, MAP_SIZE[1] // 2), interpolation=cv2.INTER_AREA
+    )
+    normals = normals_from_depth(
+        to_batch([coarse]), to_batch([camera.rays(frames.size_of(coarse))])
+    )
     return unit(cv2.resize(normals[0].permute(1, 2, 0).numpy(), frames.size_of(depth)))
 
 

@@ -24,14 +24,18 @@ class DepthAnything:
 
     def __init__(self, weights: str) -> None:
         self._device = best_device()
-        model: nn.Module = DepthAnythingForDepthEstimation.from_pretrained(weights, use_safetensors=True)
+        model: nn.Module = DepthAnythingForDepthEstimation.from_pretrained(
+            weights, use_safetensors=True
+        )
         self._model: Any = model.to(self._device).eval()
 
     @torch.no_grad()
     def __call__(self, rgb: Bytes, camera: Camera) -> Estimate:
         scale = min(518 / min(rgb.shape[:2]), 1554 / max(rgb.shape[:2]))
         size = [max(1, round(side * scale / 14)) * 14 for side in (rgb.shape[1], rgb.shape[0])]
-        image = cv2.resize(rgb, size, interpolation=cv2.INTER_CUBIC if scale > 1 else cv2.INTER_AREA)
+        image = cv2.resize(
+            rgb, size, interpolation=cv2.INTER_CUBIC if scale > 1 else cv2.INTER_AREA
+        )
         pixels = to_batch([(image / 255 - IMAGENET_MEAN) / IMAGENET_SPREAD], self._device)
         values = self._model(pixels).predicted_depth[0].cpu().numpy()
         if self._model.config.depth_estimation_type == "metric":
@@ -60,14 +64,18 @@ class ZoeDepth:
         image = cv2.resize(rgb, self.SIZE, interpolation=cv2.INTER_AREA)
         low, high = np.percentile(image, (0.5, 99.5), axis=(0, 1))
         stretched = ((image - low) / np.maximum(high - low, 1)).clip(0, 1)
-        pixels = functional.pad(to_batch([stretched * 2 - 1], self._device), [self.PADDING] * 4, "reflect")
+        pixels = functional.pad(
+            to_batch([stretched * 2 - 1], self._device), [self.PADDING] * 4, "reflect"
+        )
         with bfloat16(self._device):
             depth = self._model(pixels).predicted_depth[0].float().cpu().numpy()
         inside = slice(self.PADDING, -self.PADDING)
         return estimate_of(fitted(depth[inside, inside]).clip(1e-3), camera)
 
 
-def _every_head(head: Any, args: Any, inputs: dict[str, Any], output: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+def _every_head(
+    head: Any, args: Any, inputs: dict[str, Any], output: tuple[Tensor, Tensor]
+) -> tuple[Tensor, Tensor]:
     """Run the metric head again for each choice that its classifier did not make."""
     depth, logits = output
     depths = [depth]

@@ -1,0 +1,97 @@
+"""The scale that one beam or one altitude gives to one frame."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from aquamds_ros.arrays import Floats
+from aquamds_ros.geometry.glimpse import Glimpse
+from aquamds_ros.geometry.readings import Altitude, Beam, Vector
+
+MOST_TILT = math.radians(30)  # between the seabed in view and the level that the sounder implies
+LEAST_SEABED = 0.1  # of the picture
+
+
+class Claim(NamedTuple):
+    log_scale: float
+    spread: float  # its expected error
+    seen: bool = True  # whether the picture shows the very surface that was measured
+
+
+def _unit(vector: Vector) -> Floats:
+    return np.asarray(vector, float) / np.linalg.norm(vector)
+
+
+def from_beam(beam: Beam, glimpse: Glimpse) -> Claim | str:
+    """A claim, or the reason for making none."""
+    return _landed(beam, glimpse) or from_altitude(
+        Altitude(beam.distance, beam.direction, beam.origin), glimpse
+    )
+
+
+def _landed(beam: Beam, glimpse: Glimpse) -> Claim | str | None:
+    """None if the beam ends outside the picture."""
+    end = beam.origin + beam.distance * _unit(beam.direction)
+    if not glimpse.locate(end[None])[1][0]:
+        return None
+    distance = float(np.linalg.norm(end))
+    lengths = np.linalg.norm(glimpse.points, axis=-1)
+    cosines = glimpse.points @ (end / distance) / lengths
+    radius = math.atan(math.tan(min(beam.width, 1.5) / 2) * beam.distance / distance)
+    footprint = cosines >= min(math.cos(radius), np.partition(cosines, -5, axis=None)[-5])
+    if glimpse.trusted[footprint].mean() < 0.3:
+        return "the beam lands on open water, or where depth is in doubt"
+    # A sounder reports the first strong echo, which comes from the near part of its footprint.
+    echo = np.percentile(lengths[footprint & glimpse.trusted], 50 - min(30, 300 * radius))
+    return Claim(math.log(distance / echo), 0.06)
+
+
+def from_altitude(altitude: Altitude, glimpse: Glimpse) -> Claim | str:
+    landed = [
+        claim for beam in altitude.beams if isinstance(claim := _landed(beam, glimpse), Claim)
+    ]
+    if landed:
+        return Claim(float(np.median([claim.log_scale for claim in landed])), 0.06)
+    down = _unit(altitude.down)
+    key = down.round(2).tobytes()
+    if key not in glimpse.seabeds:
+        glimpse.seabeds[key] = find_seabed(glimpse, down)
+    seabed = glimpse.seabeds[key]
+    if isinstance(seabed, str):
+        return seabed
+    point, normal = seabed
+    # The plane is followed back from where it is seen to where the sounder meets it. Predicted
+    # slopes are about as uncertain as real seabeds are uneven, so neither is trusted alone.
+    normal = _unit(0.5 * normal + 0.5 * down)
+    relative, metres = point @ normal, (altitude.origin + altitude.distance * down) @ normal
+    if metres <= 0 or relative < 0.1 * np.linalg.norm(point):
+        return "the seabed is seen at too shallow an angle"
+    return Claim(math.log(metres / relative), 0.1, seen=False)
+
+
+def find_seabed(glimpse: Glimpse, down: Floats) -> tuple[Floats, Floats] | str:
+    """A near point on the dominant level plane, and its downward normal; or why there is none."""
+    points, normals, trusted = (
+        x[::2, ::2] for x in (glimpse.points, glimpse.normals, glimpse.trusted)
+    )
+    heights = points @ down
+    level = trusted & (normals @ down < -math.cos(math.radians(40))) & (heights > 0)
+    if level.mean() < LEAST_SEABED:
+        return "no seabed is in view"
+    points = points[level].astype(np.float64)
+    ranges = np.linalg.norm(points, axis=1)
+    nearness = np.minimum(np.percentile(ranges, 25) / ranges, 1) ** 2
+    # The plane is `points @ plane = 1`, which makes each residual a relative error of depth.
+    residual = heights[level] / np.median(heights[level]) - 1
+    for width in (0.3, 0.15, 0.1, 0.08, 0.08):
+        # Rocks stand above a seabed, and nothing lies under it.
+        weights = nearness / (1 + (residual / np.where(residual < 0, width, 1.5 * width)) ** 2) ** 2
+        weighted = points.T * weights
+        plane = np.linalg.solve(weighted @ points + 1e-9 * np.eye(3), weighted.sum(1))
+        residual = points @ plane - 1
+    if (np.abs(residual) < 0.12).sum() < LEAST_SEABED * level.size:
+        return "the seabed in view is too uneven"
+    if _unit(plane) @ down < math.cos(MOST_TILT):
+        return "the surface in view is not level with the sounder"
+    return points.T @ weights / weights.sum(), _unit(plane)

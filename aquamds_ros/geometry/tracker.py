@@ -1,0 +1,198 @@
+"""Metric scale over time."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from aquamds_ros.arrays import Floats
+from aquamds_ros.geometry import ranging, sparse
+from aquamds_ros.geometry.camera import Camera
+from aquamds_ros.geometry.glimpse import Glimpse
+from aquamds_ros.geometry.readings import Altitude, Beam, Points, Reading
+from aquamds_ros.pipeline import Result
+
+READINGS_TO_START = 4
+_AGREEMENT = 0.15  # of log scale, between the readings that start it
+_GATE = 0.25  # of log scale; a reading further off than this is an outlier
+_DRIFT = 0.07  # of log scale in a second, that carrying it between frames does not see
+_HISTORY = 2.0  # seconds of frames kept for late readings
+_PROBATION = 2.0  # seconds for which an unseen beam's new level must hold
+_CORRECTION_FADE = 0.5  # seconds
+
+
+@dataclass(frozen=True)
+class Scale:
+    factor: float  # metres for each unit of this frame's relative depth
+    source: str
+    correction: Floats | None = None  # from sparse points: added to log depth, at any size
+
+
+class _Waiting(NamedTuple):
+    reading: Reading
+    source: str
+    time: float | None
+    lag: float
+    certain: bool
+
+
+class _Seen(NamedTuple):
+    time: float
+    glimpse: Glimpse
+    drift: float  # how far the network's own unit has moved since the scene began
+
+
+class ScaleTracker:
+    """Give it readings as they come with `add`, and every frame in order with `update`.
+
+    Each frame's relative depth has a unit of its own. Matching one frame with the next carries the
+    scale across, and a Kalman filter corrects it with the readings that pass a gate.
+    """
+
+    def __init__(self, timeout: float = 1.0) -> None:
+        self.timeout = timeout
+        self.reason = "no reading has arrived"  # why `update` last gave no scale
+        self._waiting: deque[_Waiting] = deque(maxlen=32)
+        self._frames: deque[_Seen] = deque(maxlen=128)
+        self._candidates: deque[tuple[float, float]] = deque(maxlen=READINGS_TO_START + 1)
+        self._log_scale: float | None = None  # for a frame with no drift
+        self._variance = self._accepted_at = 0.0
+        self._source = self._objection = ""
+        self._disputed: tuple[float, float] | None = None  # the last scale, and when doubt ends
+        self._correction: tuple[float, Floats] | None = None
+
+    def add(
+        self,
+        reading: Reading,
+        source: str = "",
+        time: float | None = None,
+        lag: float = 0.0,
+        *,
+        certain: bool = False,
+    ) -> None:
+        """Queue a reading for the next `update`.
+
+        `time` is believed only if it is close to the frames'. `lag` is the sensor's own delay. A
+        `certain` reading starts a scale with no others to confirm it, as a single photo needs.
+        """
+        source = source or type(reading).__name__.lower()
+        self._waiting.append(_Waiting(reading, source, time, lag, certain))
+
+    def object_to(self, why: str) -> None:
+        """Note a reading that was unusable, for `reason` to report."""
+        self._objection = why
+
+    def reset(self, why: str) -> None:
+        if self._log_scale is not None or self._candidates:
+            self.reason = why
+        self._frames.clear()
+        self._candidates.clear()
+        self._log_scale = self._disputed = self._correction = None
+
+    def update(self, result: Result, camera: Camera, time: float) -> Scale | None:
+        """This frame's scale, if one is known. `time` is in seconds."""
+        if self._log_scale is None and not (self._waiting or self._candidates):
+            self._frames.clear()  # nothing to carry, so a vehicle with no sounder pays nothing
+            self._disputed = None
+            self.reason, self._objection = self._objection or self.reason, ""
+            return None
+        frame = self._advance(Glimpse(result, camera), time)
+        if self._log_scale is not None and time - self._accepted_at > self.timeout:
+            self._go_stale(time)
+        while self._waiting:
+            self._take(self._waiting.popleft(), time)
+        if self._log_scale is None:
+            self.reason, self._objection = self._objection or self.reason, ""
+            return None
+        correction = None
+        if self._correction:
+            correction = self._correction[1] * math.exp(
+                (self._correction[0] - time) / _CORRECTION_FADE
+            )
+        return Scale(math.exp(self._log_scale - frame.drift), self._source, correction)
+
+    def _advance(self, glimpse: Glimpse, time: float) -> _Seen:
+        drift = 0.0
+        if self._frames:
+            last = self._frames[-1]
+            if time < last.time:
+                self.reset("time jumped back")
+            elif (change := glimpse.change_from(last.glimpse)) is None:
+                self.reset("the scene changed abruptly")
+            else:
+                drift = last.drift + change
+                self._variance += _DRIFT**2 * max(time - last.time, 0.01)
+        while self._frames and time - self._frames[0].time > _HISTORY:
+            self._frames.popleft()
+        while self._candidates and time - self._candidates[0][0] > READINGS_TO_START * self.timeout:
+            self._candidates.popleft()
+        self._frames.append(_Seen(time, glimpse, drift))
+        return self._frames[-1]
+
+    def _go_stale(self, time: float) -> None:
+        assert self._log_scale is not None
+        if len(self._candidates) >= 2:
+            self._disputed = self._log_scale, time + _PROBATION
+        self.reason = f"no usable reading for {self.timeout:g} s"
+        if self._objection:
+            self.reason, self._objection = f"{self.reason}: {self._objection}", ""
+        self._log_scale = self._correction = None
+
+    def _take(self, waiting: _Waiting, now: float) -> None:
+        reading, source, time, lag, certain = waiting
+        # A stamp far from the frames' comes from another clock; then only its arrival dates it.
+        time = (time if time is not None and now - self.timeout < time < now else now) - lag
+        frame = min(reversed(self._frames), key=lambda seen: abs(seen.time - time))
+        claim = self._claim(reading, frame.glimpse, now)
+        if isinstance(claim, str):
+            self._objection = claim
+            return
+        measured = claim.log_scale + frame.drift
+        # Points are many readings in one, already checked against each other.
+        if isinstance(reading, Points) or (certain and self._log_scale is None):
+            self._log_scale, self._variance = measured, claim.spread**2
+        elif self._log_scale is not None and abs(measured - self._log_scale) < _GATE:
+            gain = self._variance / (self._variance + claim.spread**2)
+            self._log_scale += gain * (measured - self._log_scale)
+            self._variance *= 1 - gain
+        else:
+            self._candidates.append((now, measured))
+            if not self._start(claim, now):
+                return
+        self._candidates.clear()
+        self._accepted_at, self._source, self._objection, self._disputed = now, source, "", None
+
+    def _claim(self, reading: Reading, glimpse: Glimpse, now: float) -> ranging.Claim | str:
+        if isinstance(reading, Points):
+            found = sparse.from_points(reading, glimpse)
+            if isinstance(found, str):
+                return found
+            self._correction = now, found[1]
+            return found[0]
+        if not 0 < reading.distance < math.inf:
+            return f"a distance of {reading.distance:g} is not a measurement"
+        if isinstance(reading, Beam):
+            return ranging.from_beam(reading, glimpse)
+        assert isinstance(reading, Altitude)
+        return ranging.from_altitude(reading, glimpse)
+
+    def _start(self, claim: ranging.Claim, now: float) -> bool:
+        """Adopt the candidates' scale, if there is none yet and enough of them agree."""
+        values = np.array([value for _, value in self._candidates])
+        agreeing = np.abs(values - np.median(values)) < _AGREEMENT
+        if self._log_scale is not None:
+            self._objection = "the readings disagree with the scale so far"
+            return False
+        if agreeing.sum() < READINGS_TO_START or not agreeing[-1]:
+            self._objection = f"waiting for {READINGS_TO_START} consistent readings"
+            return False
+        level = float(values[agreeing].mean())
+        if self._disputed and not claim.seen:
+            before, until = self._disputed
+            if now < until and abs(level - before) > _GATE:
+                self._objection = "the altitude jumped while the view did not, as over a ledge"
+                return False
+        self._log_scale, self._variance = level, claim.spread**2 / READINGS_TO_START
+        return True

@@ -1,0 +1,1 @@
+"""ROS messages to arrays and back. Readers take rclpy's and rosbags' objects alike."""

@@ -1,0 +1,147 @@
+"""The lifecycle node."""
+
+import logging
+import threading
+import time
+from typing import Any
+
+from lifecycle_msgs.srv import ChangeState
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+
+from aquamds_ros import health, outputs
+from aquamds_ros.errors import AquaError
+from aquamds_ros.messages import drafts
+from aquamds_ros.node import parameters
+from aquamds_ros.node.inputs import Inputs
+from aquamds_ros.node.runtime import message_class, to_message
+from aquamds_ros.node.worker import Worker
+from aquamds_ros.processor import Processor
+
+_TICK = 0.1  # seconds between looks at the publishers, and at whether diagnostics have changed
+_QUEUE = 5
+DONE = TransitionCallbackReturn.SUCCESS
+
+
+class _ToRos(logging.Handler):
+    def __init__(self, logger: Any) -> None:
+        super().__init__()
+        self._logger = logger
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to each calling line, so each needs a line of its own.
+        if record.levelno >= logging.ERROR:
+            self._logger.error(record.getMessage())
+        elif record.levelno >= logging.WARNING:
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())
+
+
+class AquaNode(LifecycleNode):
+    """Configuring loads the model; activating subscribes."""
+
+    def __init__(self) -> None:
+        super().__init__("aquamds")
+        log = logging.getLogger("aquamds_ros")
+        log.handlers, log.propagate = [_ToRos(self.get_logger())], False
+        self.settings = parameters.declare(self)
+        parameters.on_change(self, configured=lambda: self._processor is not None)
+        self._processor: Processor | None = None
+        self._active: tuple[Inputs, Worker] | None = None
+        self._failure = ""
+        self._health = health.Health()
+        self._reported: tuple[float, object] = 0.0, None
+        self._outputs = {
+            name: self.create_publisher(message_class(topic.kind), f"~/{name}", _QUEUE)
+            for name, topic in outputs.TOPICS.items()
+        }
+        self._diagnostics = self.create_publisher(
+            message_class(health.DIAGNOSTICS), "/diagnostics", 10
+        )
+        # A steady clock, since simulated time stops with a paused bag.
+        self.create_timer(_TICK, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._survive_invalid_requests()
+
+    def _survive_invalid_requests(self) -> None:
+        """rclpy would raise out of the executor, and leave the caller with no answer."""
+        service = next(one for one in self.services if one.srv_type is ChangeState)
+        change_state = service.callback
+
+        def answer(request: Any, response: Any) -> Any:
+            try:
+                return change_state(request, response)
+            except rclpy_implementation.RCLError as error:
+                self.get_logger().warning(f"refused an invalid lifecycle request: {error}")
+                response.success = False
+                return response
+
+        service.callback = answer
+
+    def on_configure(self, state: Any) -> Any:
+        try:
+            self._processor, self._failure = Processor(self.settings), ""
+        except (AquaError, OSError) as error:
+            self._failure = str(error)
+            if self.executor:  # otherwise `spin_until` raises it
+                self.get_logger().error(self._failure)
+            return TransitionCallbackReturn.FAILURE
+        return DONE
+
+    def on_activate(self, state: Any) -> Any:
+        assert self._processor
+        clock = self.get_clock()
+        worker = Worker(
+            self._processor, self._health, self._outputs, lambda: clock.now().nanoseconds * 1e-9
+        )
+        self._active = Inputs(self, worker.offer_frame, worker.offer_other), worker
+        self._tick()
+        return DONE
+
+    def on_deactivate(self, state: Any) -> Any:
+        for part in self._active or ():
+            part.close()
+        self._active = None
+        return DONE
+
+    def on_cleanup(self, state: Any) -> Any:
+        self.on_deactivate(state)
+        self._processor = None
+        return DONE
+
+    on_shutdown = on_error = on_cleanup
+
+    def _tick(self) -> None:
+        now = time.monotonic()
+        if self._active and self._processor:
+            inputs = self._active[0]
+            self._processor.settings = self.settings
+            inputs.follow(self._processor)
+            statuses = self._health.report(self._processor, now, inputs.warnings(self._processor))
+        else:
+            level = health.ERROR if self._failure else health.WARN
+            statuses = [
+                health.Status("frames", level, self._failure or "the node is not active", {})
+            ]
+        summary = [(status.level, status.message) for status in statuses]
+        if now - self._reported[0] > 1 - _TICK / 2 or summary != self._reported[1]:
+            self._reported = now, summary
+            head = drafts.header(self.get_clock().now().nanoseconds, "")
+            name = self.get_fully_qualified_name().lstrip("/")
+            self._diagnostics.publish(to_message(health.diagnostics(head, name, statuses)))
+
+    def spin_until(self, stop: threading.Event) -> None:
+        if self.settings.autostart:
+            if self.trigger_configure() != DONE:
+                raise AquaError(self._failure)
+            self.trigger_activate()
+        executor = SingleThreadedExecutor()
+        executor.add_node(self)
+        while not stop.is_set():
+            executor.spin_once(_TICK)
+
+    def close(self) -> None:
+        self.on_cleanup(None)
+        self.destroy_node()

@@ -1,0 +1,14 @@
+"""The node on the built-in dive, looping: ros2 launch aquamds_ros demo.launch.py rviz:=true"""
+
+import sys
+
+from launch.actions import ExecuteProcess
+
+from aquamds_ros.node.launching import node_actions
+from aquamds_synthesis.demo import MOUNT
+from launch import LaunchDescription
+
+
+def generate_launch_description() -> LaunchDescription:
+    publish = [sys.executable, "-m", "aquamds_ros", "demo", "--publish"]
+    return LaunchDescription([*node_actions(MOUNT), ExecuteProcess(cmd=publish, output="screen")])

@@ -1,0 +1,109 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aquamds_ros import AquaError, Camera, metric_depth, point_cloud
+from aquamds_ros.geometry.tracker import Scale
+from aquamds_ros.messages import drafts, sensors
+from aquamds_ros.messages.calibration import camera_of
+from aquamds_ros.messages.transforms import TransformTree
+from aquamds_ros.model import MAP_SIZE
+from made import CAMERA, floor, message, wall
+
+HEAD = drafts.header(0, "camera")
+LENSES = {
+    "plumb_bob": (-0.25, 0.07, 0.002, -0.001, 0.0),
+    "rational_polynomial": (0.4, 0.05, 0.001, 0.0, 0.0, 0.6, 0.1, 0.0),
+    "equidistant": (0.02, -0.01, 0.003, 0.0),
+}
+
+
+@pytest.mark.parametrize("model", LENSES)
+def test_rays_undo_the_lens(model):
+    camera = replace(CAMERA, distortion=LENSES[model], distortion_model=model)
+    x, y = np.moveaxis(camera.rays(camera.size).astype(float), -1, 0)
+    r2, k = x * x + y * y, LENSES[model]
+    if model == "equidistant":
+        angle = np.arctan(r2**0.5)
+        bent = x * angle * np.polyval([*k[::-1], 1], angle**2) / r2**0.5
+    else:
+        radial = np.polyval([k[4], k[1], k[0], 1], r2) / np.polyval([*k[:4:-1], 1], r2)
+        bent = x * radial + 2 * k[2] * x * y + k[3] * (r2 + 2 * x * x)
+    assert np.abs(bent * camera.fx + camera.cx - np.arange(640)).max() < 0.05
+    assert camera.usable(MAP_SIZE).all()
+
+
+def test_a_fisheyes_rim_has_no_depth():
+    camera = Camera(640, 480, 200, 200, 319.5, 239.5, (0, 0, 0, 0), "equidistant")
+    metres = metric_depth(wall(), camera, Scale(1, ""))
+    assert np.isnan(metres[0, 0]) and metres[96, 128] == 3
+
+
+@given(st.integers(0, 100), st.integers(0, 100), st.integers(1, 4))
+def test_binning_and_roi_keep_each_pixels_direction(left, top, binning):
+    info = message(drafts.camera_info(HEAD, CAMERA), binning_x=binning, binning_y=binning)
+    vars(info.roi).update(x_offset=left, y_offset=top, width=240, height=120)
+    camera = camera_of(info)
+    binned = CAMERA.rays(CAMERA.size)[top : top + 120, left : left + 240].reshape(
+        -1, binning, 240 // binning, binning, 2
+    )
+    assert np.allclose(camera.rays(camera.size), binned.mean((1, 3)), atol=1e-5)
+
+
+def test_rectified_pictures_use_p_and_zeros_mean_uncalibrated():
+    draft = drafts.camera_info(HEAD, replace(CAMERA, distortion=LENSES["plumb_bob"]))
+    rectified = camera_of(
+        message(draft, p=np.array([400, 0, 300, 0, 0, 400, 200, 0, 0, 0, 1, 0])), rectified=True
+    )
+    assert rectified == Camera(640, 480, 400, 400, 300, 200)
+    with pytest.raises(AquaError, match="uncalibrated"):
+        camera_of(message(draft, k=np.zeros(9)))
+
+
+def test_only_confident_open_water_is_infinite():
+    result = floor()
+    result.open_water[:10], result.confidence[180:] = 0.7, 0.1
+    metres = metric_depth(result, CAMERA, Scale(2, ""))
+    assert np.isnan(metres[:10]).all() and np.isnan(metres[180:]).all()
+    assert np.isposinf(metres[10:90]).all()
+    assert np.allclose(metres[120:180], 2 * result.relative_depth[120:180])
+
+
+def test_the_cloud_lies_on_the_surface_with_colour_and_normals():
+    result = floor(1.5)
+    result.enhanced[:] = (10, 20, 30)
+    metres = metric_depth(result, CAMERA, Scale(1, ""))
+    cloud = point_cloud(result, CAMERA, metres)
+    assert np.allclose(cloud["y"], 1.5, atol=1e-4) and np.isfinite(cloud["z"]).all()
+    assert (cloud["rgb"] == 0x0A141E).all() and (cloud["normal_y"] == -1).all()
+    assert len(point_cloud(result, CAMERA, metres, stride=4)) == pytest.approx(
+        len(cloud) / 16, rel=0.1
+    )
+    assert np.allclose(
+        sensors.points_of(message(drafts.cloud(HEAD, cloud)), np.eye(4)).xyz[:, 2], cloud["z"]
+    )
+
+
+def test_no_point_flies_between_two_surfaces():
+    result = wall(2)
+    result.relative_depth[:, 100:] = 6
+    result.relative_depth[:, 100:104] = (2.4, 3.2, 4.2, 5.3)
+    cloud = point_cloud(result, CAMERA, metric_depth(result, CAMERA, Scale(1, "")))
+    assert set(cloud["z"]) == {2, 6}
+
+
+def test_transforms_chain_through_moving_and_static_frames():
+    tree, quarter = TransformTree(), (0, 0, 0.5**0.5, 0.5**0.5)
+    tree.add(
+        message(drafts.transforms([(drafts.header(0, "/base"), "camera", (1, 0, 0), quarter)])),
+        static=True,
+    )
+    for second in (10, 11):
+        link = drafts.header(second * 10**9, "map"), "base", (second, 0, 0), (0, 0, 0, 1)
+        tree.add(message(drafts.transforms([link])), static=False)
+    assert np.allclose(tree.look_up("camera", "map", 11.1) @ (12, 5, 0, 1), (5, 0, 0, 1))
+    assert tree.look_up("camera", "map", 30) is None
+    assert tree.look_up("camera", "elsewhere", 11) is None

@@ -1,0 +1,187 @@
+"""Metric scale, on scenes whose depth is exact."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aquamds_ros import Altitude, Beam, Points, ScaleTracker, metric_depth
+from aquamds_ros.messages import drafts
+from aquamds_ros.processor import Processor
+from aquamds_ros.settings import Settings, with_values
+from made import CAMERA, floor, message, plane, wall
+
+
+def factors(steps, tracker=None, start=0.0):
+    """Each step is a result and a reading, 0.1 s after the last."""
+    tracker, found = tracker or ScaleTracker(), []
+    for index, (result, reading) in enumerate(steps):
+        if reading:
+            tracker.add(reading)
+        scale = tracker.update(result, CAMERA, start + index / 10)
+        found.append(scale and scale.factor)
+    return found
+
+
+def once(result, reading):
+    tracker = ScaleTracker()
+    tracker.add(reading, certain=True)
+    return tracker.update(result, CAMERA, 0) or tracker.reason
+
+
+@given(st.floats(0.2, 5), st.floats(-0.3, 0.3), st.floats(-0.2, 0.2))
+def test_a_beam_in_the_picture_allows_for_its_offset(unit, offset, slope):
+    normal, direction = (
+        np.array([0.3, 0, 1]) / math.hypot(0.3, 1),
+        np.array([slope, 0, 1]) / math.hypot(slope, 1),
+    )
+    distance = (3 - normal[0] * offset) / (normal @ direction)
+    assert once(
+        plane(normal, 3, unit), Beam(distance, direction, (offset, 0, 0))
+    ).factor == pytest.approx(unit, rel=0.01)
+
+
+def test_a_wide_beam_hears_the_near_part_of_its_footprint():
+    result = wall(4, unit=2)
+    result.relative_depth[:, 135:] /= 2
+    assert once(result, Beam(2, width=0.5)).factor == pytest.approx(2, rel=0.05)
+
+
+@given(st.floats(0.2, 5), st.floats(0, 0.7), st.floats(0, 0.3))
+def test_an_unseen_altimeter_is_matched_to_the_seabed(unit, tilt, below):
+    down = np.array([0, math.cos(tilt), math.sin(tilt)])
+    assert once(
+        plane(down, 1.5, unit), Beam(1.5 - below, down, below * down)
+    ).factor == pytest.approx(unit, rel=0.02)
+
+
+def test_no_claim_without_a_level_seabed_or_on_open_water():
+    assert once(wall(), Altitude(2)) == "no seabed is in view"
+    assert "not level" in once(plane((0, 1, 0.72), 2), Altitude(2))
+    assert "open water" in once(floor(), Beam(5, (0, -0.2, 1)))
+
+
+def test_sparse_points_bend_the_depth_to_fit_despite_outliers():
+    rng, truth = np.random.default_rng(0), plane((0.4, 0, 1), 3).relative_depth
+    row, column = rng.integers(0, (192, 256), (200, 2)).T
+    xyz = (
+        np.column_stack([CAMERA.rays((256, 192))[row, column], np.ones(200)])
+        * truth[row, column, None]
+    )
+    xyz[:15] *= 3
+    metres = metric_depth(wall(1), CAMERA, once(wall(1), Points(xyz)))
+    assert np.abs(metres / truth - 1).mean() < 0.015
+
+
+def test_it_starts_on_the_fourth_reading_and_goes_stale_after_a_second():
+    found = factors([(wall(1), Beam(2))] * 4 + [(wall(1), None)] * 12)
+    assert found[:3] == [None] * 3
+    assert found[3:13] == pytest.approx([2] * 10, rel=0.01)
+    assert found[14:] == [None] * 2
+
+
+def test_the_scale_follows_the_networks_unit_between_readings():
+    found = factors([(wall(2), Beam(2))] * 4 + [(wall(2, unit=unit), None) for unit in (1.5, 0.7)])
+    assert found[-2:] == pytest.approx([1.5, 0.7], rel=0.01)
+
+
+@given(st.lists(st.sampled_from([0, -1, math.nan, math.inf, 0.3, 9, 25]), min_size=1, max_size=8))
+def test_a_run_of_bad_readings_does_not_move_it(bad):
+    found = factors([(wall(1), Beam(distance)) for distance in [2] * 4 + bad + [2]])
+    assert found[3:] == pytest.approx([2] * (len(bad) + 2), rel=0.01)
+
+
+def test_scattered_readings_never_start_it():
+    assert not any(factors([(wall(1), Beam(distance)) for distance in (1, 5, 2, 9, 0.5, 3) * 3]))
+
+
+def test_an_abrupt_change_of_scene_stops_it_at_once():
+    tracker = ScaleTracker()
+    found = factors([(wall(1), Beam(2))] * 4 + [(wall(1, texture=1), None)], tracker)
+    assert found[-2] and not found[-1]
+    assert "scene changed" in tracker.reason
+
+
+def test_a_ledge_under_the_sounder_makes_no_claim():
+    tracker = ScaleTracker()
+    found = factors([(floor(1), Altitude(1))] * 5 + [(floor(1), Altitude(4))] * 25, tracker)
+    assert all(factor is None or factor == pytest.approx(1, rel=0.02) for factor in found)
+    assert found[-1] is None and "ledge" in tracker.reason
+    assert factors([(floor(1), Altitude(1))] * 5, tracker, start=3)[-1] == pytest.approx(
+        1, rel=0.02
+    )
+
+
+def test_a_late_reading_is_matched_to_the_frame_that_it_measured():
+    def last_factor(lag):
+        tracker = ScaleTracker()
+        for index in range(14):
+            result = wall(2)
+            result.relative_depth[80:112, 110:146] = (
+                1 if index >= 8 else 2
+            )  # a fish swims into the beam
+            tracker.add(Beam(2), lag=lag)
+            scale = tracker.update(result, CAMERA, index / 10)
+        return scale.factor, tracker._candidates
+
+    factor, rejected = last_factor(0.8)
+    assert factor == pytest.approx(1, rel=0.01) and not rejected
+    assert last_factor(0)[1]
+
+
+def dvl(ranges=(2.0,) * 4, **changes):
+    fields = {
+        "velocity_mode": 1,
+        "beam_ranges_valid": True,
+        "beam_velocities_valid": True,
+        "altitude": -1.0,
+        "range": ranges,
+    }
+    return SimpleNamespace(header=message(drafts.header(0, "dvl")), **fields | changes)
+
+
+def processed(result, parameters, topic=None, reading=None, stamps=range(1, 6)):
+    processor = Processor(
+        with_values(Settings(backend="cpu"), {"camera.field_of_view": 70} | parameters)
+    )
+    processor.pipeline = lambda *_, **__: result
+    for index, stamp in enumerate(stamps):
+        if topic and index < 5:
+            processor.hear(topic, reading, index / 10)
+        head = message(drafts.header(stamp * 10**8, "camera"))
+        output = processor.see(np.zeros((480, 640, 3), np.uint8), head, index / 10, False)
+    return output.scale or processor.tracker.reason
+
+
+@pytest.mark.parametrize(("scene", "direction"), [(floor(1), [0, 1, 0]), (wall(1), [0, 0, 1])])
+def test_a_dvl_gives_a_scale_whether_or_not_its_beams_are_seen(scene, direction):
+    scale = processed(scene, {"dvl.direction": direction}, "dvl", dvl((2.0, 2.0, -1.0, 2.0)))
+    assert scale.factor == pytest.approx(2 * math.cos(math.radians(22.5)), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "reading", [dvl(beam_velocities_valid=False), dvl(velocity_mode=2), dvl((-1.0,) * 4)]
+)
+def test_a_dvl_without_bottom_lock_gives_none(reading):
+    assert "DVL" in processed(floor(1), {"dvl.direction": [0, 1, 0]}, "dvl", reading)
+
+
+def test_a_sensor_that_is_not_placed_gives_none_and_says_how_to_place_it():
+    assert "set dvl.direction" in processed(floor(1), {}, "dvl", dvl())
+
+
+def test_an_unstamped_camera_still_lets_the_scale_go_stale():
+    arguments = floor(1), {"dvl.direction": [0, 1, 0]}, "dvl", dvl()
+    assert processed(*arguments, stamps=[0] * 10).source == "dvl"
+    assert "no usable reading" in processed(*arguments, stamps=[0] * 17)
+
+
+def test_an_assumed_altitude_is_named_as_such_and_yields_to_a_sensor():
+    scale = processed(floor(1), {"scale.altitude": 3})
+    assert (scale.source, scale.factor) == ("assumed altitude", pytest.approx(3, rel=0.02))
+    assert "DVL" in processed(
+        floor(1), {"scale.altitude": 3, "dvl.direction": [0, 1, 0]}, "dvl", dvl(velocity_mode=2)
+    )

@@ -1,0 +1,135 @@
+"""`aquamds synth` and `aquamds simulate`."""
+
+import json
+import shutil
+import subprocess
+
+import cv2
+import numpy as np
+import pytest
+from rosbags.highlevel import AnyReader
+
+pytest.importorskip("torch")
+from aquamds_ros import frames
+from aquamds_ros.offline.pictures import read_map, write_picture
+from aquamds_synthesis import rgbd
+from aquamds_training.evaluation.geometry import measured_normals, normal_metrics
+from made import TORCHRUN, small
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+@pytest.fixture
+def source(tmp_path, dive):
+    """The same scene three times, with its holed depth in each of the formats."""
+    folder, millimetres = (
+        tmp_path / "rgbd",
+        np.tile(np.arange(1000, 4200, 20, dtype=np.uint16), (120, 1)),
+    )
+    millimetres[50:60, 50:60] = 0
+    metres = np.where(millimetres, millimetres * np.float32(1e-3), np.nan)
+    for name in "abc":
+        write_picture(folder / f"{name}.png", small(dive[0]))
+    write_picture(folder / "a.depth.png", millimetres)
+    cv2.imwrite(str(folder / "b.depth.TIFF"), metres)
+    np.save(folder / "c.depth.npy", metres[..., None])
+    return folder
+
+
+def test_depth_reads_the_same_in_every_format_and_no_pickle_is_loaded(source, aquamds, tmp_path):
+    first, *others = (rgbd.read_depth(depth) for _, depth in rgbd.find_pairs(source, None).values())
+    assert len(others) == 2 and all(
+        np.array_equal(first, other, equal_nan=True) for other in others
+    )
+    np.save(source / "c.depth.npy", np.array([{"a": 1}]), allow_pickle=True)
+    aquamds("synth", source, "-o", tmp_path / "out", "--paper", "--workers=1", status=1)
+    assert len((tmp_path / "out/manifest.jsonl").read_text().splitlines()) == 2
+
+
+def test_the_paper_mode_writes_all_that_was_drawn_and_splits_by_scene(source, aquamds, tmp_path):
+    aquamds("synth", source, "-o", tmp_path / "out", "--paper", "--per-picture=7", "--workers=1")
+    records = [
+        json.loads(line) for line in (tmp_path / "out/manifest.jsonl").read_text().splitlines()
+    ]
+    assert len({(r["source"], r["water"]["water_type"]) for r in records}) == 21
+    assert sorted(split for _, split in {(r["source"], r["split"]) for r in records}) == [
+        "test",
+        "train",
+        "train",
+    ]
+    assert (tmp_path / "out/contact_sheet.jpg").exists()
+    aquamds(
+        "synth",
+        source,
+        "-o",
+        tmp_path / "dry",
+        "--paper",
+        "--per-picture=7",
+        "--workers=1",
+        "--no-snow",
+    )
+    snowy, dry = (
+        read_map(tmp_path / out / f"{records[0]['name']}.png").astype(int) for out in ("out", "dry")
+    )
+    assert (snowy - dry).min() >= -1 and (snowy - dry).max() > 90
+
+
+def test_bytes_do_not_depend_on_workers_machines_or_interruptions(source, aquamds, tmp_path):
+    words = ["synth", str(source), "--seed=5", "--per-picture=2", "-o"]
+    aquamds(*words, tmp_path / "one", "--workers=1")
+    aquamds(*words, tmp_path / "two", "--workers=2")
+    subprocess.run([*TORCHRUN, "-m", "aquamds_ros", *words, tmp_path / "spread"], check=True)
+    shutil.copytree(tmp_path / "one", tmp_path / "resumed")
+    unfinished, *_, finished = sorted((tmp_path / "resumed/train").glob("*.json"))
+    unfinished.unlink()
+    unfinished.with_suffix(".png").write_bytes(b"half")
+    written = finished.stat().st_mtime_ns
+    aquamds(*words, tmp_path / "resumed", "--workers=1")
+    assert finished.stat().st_mtime_ns == written
+    assert all(
+        contents(tmp_path / name) == contents(tmp_path / "one")
+        for name in ("two", "spread", "resumed")
+    )
+    assert "another seed" in aquamds(*words, tmp_path / "one", "--seed=6", status=1).err
+
+
+def test_simulated_truth_agrees_with_itself(simulated):
+    pairs = rgbd.find_pairs(simulated, None)
+    assert {name.split("/")[0] for name in pairs} == {"train", "test"} and len(pairs) == 15
+    errors = []
+    for picture, path in pairs.values():
+        depth, normals = (
+            rgbd.read_depth(path),
+            rgbd.read_normals(rgbd.beside(picture, "normals.png")),
+        )
+        camera = rgbd.read_camera(picture, frames.size_of(depth))
+        assert read_map(rgbd.beside(picture, "water.png"))[np.isnan(depth)].all()
+        errors.append(
+            normal_metrics(normals[::4, ::4], measured_normals(depth, camera))["normal_median"]
+        )
+    assert np.median(errors) < 12
+
+
+def test_a_shorter_simulation_is_the_start_of_a_longer_one(simulated, aquamds, tmp_path):
+    aquamds("simulate", "-o", tmp_path, "--frames=3", "--seed=7")
+    assert contents(tmp_path / "train").items() < contents(simulated / "train").items()
+
+
+@pytest.mark.parametrize("sensor", ["--dvl-topic=none", "--range-topic=none"])
+def test_a_simulated_bag_gives_metres_with_no_parameters(aquamds, tmp_path, sensor):
+    aquamds("simulate", "-o", tmp_path / "dive", "--bag", "--dvl", "--frames=12", "--seed=9")
+    aquamds("run", tmp_path / "dive", "-o", tmp_path / "out", sensor)
+    with AnyReader([tmp_path / "dive", tmp_path / "out"]) as bags:
+        last = {c.topic: bags.deserialize(data, c.msgtype) for c, _, data in bags.messages()}
+    assert {"/image", "/camera_info", "/range", "/dvl", "/tf_static", "/truth/depth"} < set(last)
+    truth, metres = (
+        last[t].data.view("f4").reshape(last[t].height, -1)
+        for t in ("/truth/depth", "/aquamds/depth/image")
+    )
+    assert np.nanmedian(cv2.resize(metres, (320, 240))[120:] / truth[120:]) == pytest.approx(
+        1, abs=0.25
+    )

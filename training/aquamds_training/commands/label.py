@@ -1,0 +1,56 @@
+"""Run teachers over a folder, a video or a bag.
+
+OUT gets each frame, with every teacher's depth and normals. Run the same command again to resume,
+or with another teacher to add its labels.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+from aquamds_ros import arguments
+from aquamds_ros.errors import InputError
+from aquamds_ros.offline.command import INCOMPLETE
+from aquamds_ros.offline.sources import open_source
+from aquamds_synthesis.dataset import claim
+from aquamds_training import estimators
+
+log = logging.getLogger(__name__)
+
+
+def add_footage_arguments(parser: argparse.ArgumentParser, teachers: str) -> None:
+    parser.add_argument("footage", type=Path, metavar="FOOTAGE", help="a folder, a video or a bag")
+    parser.add_argument("--image-topic", metavar="TOPIC", help="for a bag with several cameras")
+    parser.add_argument(
+        "--teacher",
+        action="append",
+        help=f"{estimators.HELP}; repeat for several (default: {teachers})",
+    )
+
+
+def topics(args: argparse.Namespace) -> dict[str, str | None]:
+    return {
+        "image": args.image_topic,
+        **dict.fromkeys(("camera_info", "range", "dvl", "sparse_points"), "none"),
+    }
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_footage_arguments(parser, "zoedepth")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT")
+    parser.add_argument(
+        "--stride", type=arguments.bounded(int, 1), default=1, help="take every nth frame"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from aquamds_training.labelling import Footage, label, open_teachers
+
+    if args.output.resolve().is_relative_to(args.footage.resolve()):
+        raise InputError(f"{args.output} is inside the footage; choose another output")
+    footage = Footage(open_source(args.footage, topics(args)), args.stride)
+    teachers = open_teachers(args.teacher or ["zoedepth"])
+    claim(args.output, {"footage": str(args.footage.resolve()), "topic": args.image_topic})
+    pictures = label(footage, footage, teachers, args.output)
+    log.info("%s has %d frames labelled by %s", args.output, len(pictures), ", ".join(teachers))
+    return INCOMPLETE if footage.skipped else 0

@@ -1,0 +1,113 @@
+"""Scores an estimator on one case."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from aquamds_ros import Camera, frames, views
+from aquamds_ros.arrays import Bytes, Floats
+from aquamds_ros.errors import InputError
+from aquamds_ros.model import MAP_SIZE
+from aquamds_ros.offline.pictures import read_map, read_picture
+from aquamds_synthesis import rgbd
+from aquamds_training.estimators import Estimate, Estimator
+from aquamds_training.evaluation import colour, geometry
+from aquamds_training.evaluation.cases import Case
+from aquamds_training.evaluation.niqe import niqe
+
+
+class Scored(NamedTuple):
+    name: str
+    metrics: dict[str, float]
+    strip: Bytes  # the picture, the estimates and the truth, side by side
+
+
+def turned(estimator: Estimator) -> Estimator:
+    """Shows the estimator each frame turned by 90 degrees, and turns its answers back."""
+
+    def estimate(rgb: Bytes, camera: Camera) -> Estimate:
+        width, height = camera.size
+        sideways = Camera(height, width, camera.fy, camera.fx, camera.cy, width - 1 - camera.cx)
+        answers = estimator(np.rot90(rgb).copy(), sideways)
+        back = Estimate(*(None if x is None else np.rot90(x, -1).copy() for x in answers))
+        if back.normals is None:
+            return back
+        return back._replace(
+            normals=back.normals[..., [1, 0, 2]] * np.array([-1, 1, 1], np.float32)
+        )
+
+    return estimate
+
+
+def score(case: Case, estimator: Estimator, alignment: str) -> Scored:
+    rgb = read_picture(case.picture)
+    camera = rgbd.read_camera(case.picture, frames.size_of(rgb))
+    estimate = estimator(rgb, camera)
+    metrics: dict[str, float] = {}
+    panels = {"input": rgb}
+    if estimate.enhanced is not None:
+        panels["enhanced"] = estimate.enhanced
+        metrics |= _colour(case, estimate.enhanced, panels)
+    if estimate.depth is not None and estimate.normals is not None:
+        panels["depth"] = views.depth_picture(estimate.depth)
+        if case.depth:
+            truth = rgbd.read_depth(case.depth)
+            panels["true depth"] = views.depth_picture(truth)
+            metrics |= _depth(case, estimate.depth, estimate.confidence, truth, alignment)
+            metrics |= _normals(case, estimate.normals, truth, camera)
+        panels["normals"] = views.normals_picture(estimate.normals, estimate.depth)
+        if (mask := rgbd.beside(case.picture, "water.png")).exists():
+            water = cv2.resize(read_map(mask), frames.size_of(estimate.depth)) > 127
+            if water.mean() > 0.01:
+                called = np.isinf(estimate.depth)
+                metrics["open_water_iou"] = float((water & called).sum() / (water | called).sum())
+    cells = [
+        views.captioned(frames.shrink(picture, MAP_SIZE), text) for text, picture in panels.items()
+    ]
+    return Scored(case.name, metrics, np.hstack(cells))
+
+
+def _colour(case: Case, enhanced: Bytes, panels: dict[str, Bytes]) -> dict[str, float]:
+    metrics = {"chroma": colour.chroma(enhanced)}
+    if (naturalness := niqe(enhanced)) is not None:
+        metrics["niqe"] = naturalness
+    if case.grey_patches:
+        if not all(enhanced[y0:y1, x0:x1].size for x0, y0, x1, y1 in case.grey_patches):
+            raise InputError(f"{case.picture}: a grey patch is empty or outside the picture")
+        metrics["grey_error"] = colour.grey_error(enhanced, case.grey_patches)
+    if case.clean:
+        clean = panels["clean"] = read_picture(case.clean)
+        if clean.shape != enhanced.shape or min(clean.shape[:2]) < 7:
+            raise InputError(f"{case.clean} must have the size of {case.picture}, at least 7 x 7")
+        metrics |= colour.fidelity(enhanced, clean)
+    return metrics
+
+
+def _depth(
+    case: Case, depth: Floats, confidence: Floats | None, truth: Floats, alignment: str
+) -> dict[str, float]:
+    known = geometry.measured(truth)
+    if not known.any():
+        raise InputError(f"{case.depth} has no depth beyond {geometry.NEAREST} m")
+    aligned, size = geometry.aligned_depth(depth, truth, alignment)[known], frames.size_of(truth)
+    metrics = geometry.depth_metrics(aligned, truth[known])
+    if (near := known & (truth < 10)).any():
+        metrics["surface_called_water"] = float(
+            cv2.resize(np.isinf(depth).astype(np.float32), size)[near].mean()
+        )
+    if confidence is not None:
+        trust = cv2.resize(confidence, size)[known]
+        kept = trust >= np.percentile(trust, 20)
+        metrics["abs_rel_confident"] = geometry.depth_metrics(aligned[kept], truth[known][kept])[
+            "abs_rel"
+        ]
+    return metrics
+
+
+def _normals(case: Case, normals: Floats, truth: Floats, camera: Camera) -> dict[str, float]:
+    if (exact := rgbd.beside(case.picture, "normals.png")).exists():
+        wanted = rgbd.read_normals(exact)
+        return geometry.normal_metrics(cv2.resize(normals, frames.size_of(wanted)), wanted)
+    sampled = cv2.resize(normals, frames.size_of(truth))[::4, ::4]
+    return geometry.normal_metrics(sampled, geometry.measured_normals(truth, camera))
