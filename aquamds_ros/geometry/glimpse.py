@@ -56,7 +56,7 @@ class Glimpse:
         return pixels, inside & (np.abs(ray - points[:, :2] / points[:, 2:]).max(1) < slack)
 
     def change_from(self, before: "Glimpse") -> float | None:
-        """How much larger this frame's log depths are than the last one's, for the same surfaces.
+        """How much larger this frame's log depths are than the last one's.
 
         None if the two do not show the same scene.
         """
@@ -73,5 +73,9 @@ class Glimpse:
         if both.mean() < 0.03:
             return None
         change = (self.log_depth[inner] - before.log_depth[moved])[both]
-        middle = float(np.median(change))
-        return middle if np.median(np.abs(change - middle)) < 0.15 else None
+        if np.median(np.abs(change - np.median(change))) > 0.15:
+            return None
+        # Pixel for pixel, not surface for surface: a vehicle nears each surface that it follows,
+        # while the seabed as a whole stays as far away as it was.
+        still = self.trusted & before.trusted
+        return float(np.median((self.log_depth - before.log_depth)[still])) if still.any() else None

@@ -11,6 +11,7 @@ from aquamds_ros.geometry.readings import Altitude, Beam, Vector
 
 MOST_TILT = math.radians(30)  # between the seabed in view and the level that the sounder implies
 LEAST_SEABED = 0.1  # of the picture
+_OWN_SLOPE = 0.3  # how far the predicted slope is believed over the sounder's level
 
 
 class Claim(NamedTuple):
@@ -63,7 +64,7 @@ def from_altitude(altitude: Altitude, glimpse: Glimpse) -> Claim | str:
     point, normal = seabed
     # The plane is followed back from where it is seen to where the sounder meets it. Predicted
     # slopes are about as uncertain as real seabeds are uneven, so neither is trusted alone.
-    normal = _unit(0.5 * normal + 0.5 * down)
+    normal = _unit(_OWN_SLOPE * normal + (1 - _OWN_SLOPE) * down)
     relative, metres = point @ normal, (altitude.origin + altitude.distance * down) @ normal
     if metres <= 0 or relative < 0.1 * np.linalg.norm(point):
         return "the seabed is seen at too shallow an angle"

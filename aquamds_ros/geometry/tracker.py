@@ -17,9 +17,9 @@ from aquamds_ros.pipeline import Result
 READINGS_TO_START = 4
 _AGREEMENT = 0.15  # of log scale, between the readings that start it
 _GATE = 0.25  # of log scale; a reading further off than this is an outlier
-_DRIFT = 0.07  # of log scale in a second, that carrying it between frames does not see
+_DRIFT = 0.05  # of log scale in a second, that carrying it between frames does not see
 _HISTORY = 2.0  # seconds of frames kept for late readings
-_PROBATION = 2.0  # seconds for which an unseen beam's new level must hold
+_PROBATION = 3.0  # seconds for which an unseen beam's new level must hold
 _CORRECTION_FADE = 0.5  # seconds
 
 

@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("any", "clear", "turbid", "lamps", "mono"),
         help="(default: any; in a bag, clear)",
     )
+    parser.add_argument("--terrain", choices=("plain", "reef", "canyon", "wall"), help="(default: a mix; in a bag, plain)")
     parser.add_argument("--bag", action="store_true", help="write one dive as a bag")
     parser.add_argument("--dvl", action="store_true", help="add a DVL to the bag")
     parser.add_argument(
@@ -48,14 +49,14 @@ def run(args: argparse.Namespace) -> int:
     if args.bag:
         from aquamds_synthesis.simulator.dive import Dive, write_bag
 
-        dive = Dive(args.seed, args.size, args.look or "forward", args.water or "clear")
+        dive = Dive(args.seed, args.size, args.look or "forward", args.water or "clear", args.terrain or "plain")
         write_bag(args.output, dive, args.frames, args.rate, args.dvl, args.compact)
         return 0
     if args.dvl or args.compact:
         raise InputError("--dvl and --compact need --bag")
     from aquamds_synthesis.simulator.stills import write_scene
 
-    settings = {key: getattr(args, key) for key in ("seed", "size", "look", "roll")}
+    settings = {key: getattr(args, key) for key in ("seed", "size", "look", "roll", "terrain")}
     settings["water"] = args.water or "any"
     jobs = []
     for number, first in enumerate(range(0, args.frames, VIEWS_PER_SCENE)):

@@ -29,9 +29,9 @@ NOISE, DROPPED, SPIKES = 0.02, 0.1, 0.02  # the altimeter's relative error, and 
 
 
 class Dive:
-    def __init__(self, seed: int, size: Size, look: str = "forward", water: str = "clear") -> None:
+    def __init__(self, seed: int, size: Size, look: str = "forward", water: str = "clear", kind: str = "plain") -> None:
         self._rng = rng = np.random.default_rng(seed)
-        terrain = Terrain(rng, str(rng.choice(["plain", "plain", "reef"])))
+        terrain = Terrain(rng, kind)
         self._track = Track(rng, terrain)
         self._scene = Scene(rng, terrain, self._track.path)
         self.camera = Camera.from_field_of_view(*size, rng.uniform(60, 85))

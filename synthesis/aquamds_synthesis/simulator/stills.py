@@ -24,9 +24,10 @@ def write_scene(
     look: str | None,
     roll: float | None,
     water: str,
+    terrain: str | None = None,
 ) -> None:
     rng = np.random.default_rng((seed, number))
-    kind = str(rng.choice(KINDS))
+    kind = terrain or str(rng.choice(KINDS))
     scene = Scene(rng, Terrain(rng, kind))
     for stem in stems:
         camera, pose = draw_viewpoint(rng, scene, size, look, roll)

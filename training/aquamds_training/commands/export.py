@@ -3,6 +3,7 @@
 import argparse
 import logging
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from aquamds_ros import arguments
 from aquamds_ros.files import refuse_existing
@@ -13,6 +14,7 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", type=Path, help="a file or a folder from `aquamds train`")
     arguments.add_output(parser, "MODEL.onnx")
+    parser.add_argument("--snow", type=Path, metavar="CHECKPOINT", help="take the snow finder from this one")
     parser.add_argument(
         "--with-weights",
         action="store_true",
@@ -23,12 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from aquamds_training.export import export, slim
 
-    checkpoint, weights = args.checkpoint, args.output.with_suffix(".safetensors")
-    refuse_existing(args.output, args.overwrite, checkpoint)
+    refuse_existing(args.output, args.overwrite, args.checkpoint)
+    kept = args.output.with_suffix(".safetensors")
     if args.with_weights:
-        refuse_existing(weights, args.overwrite, checkpoint)
-        slim(checkpoint, weights)
-        checkpoint = weights
-    export(checkpoint, args.output)
+        refuse_existing(kept, args.overwrite, args.checkpoint)
+    with TemporaryDirectory() as folder:
+        weights = kept if args.with_weights else Path(folder, "weights")
+        slim(args.checkpoint, weights, args.snow)
+        export(weights, args.output)
     log.info("wrote %s", args.output)
     return 0
