@@ -1,6 +1,6 @@
 """Package metadata. It lives here because colcon cannot read it from pyproject.toml."""
 
-from glob import glob
+from pathlib import Path
 
 from setuptools import find_packages, setup
 
@@ -18,8 +18,8 @@ TRAIN = [
     "scipy",
     "scikit-image",
     "scikit-video",
+    "tifffile",
     "jerlov",
-    "pvlib>=0.11",
     "embreex; platform_machine != 'aarch64'",
 ]
 COMMANDS = {
@@ -39,6 +39,11 @@ COMMANDS = {
     "adapt": "aquamds_training.commands.adapt",
 }
 
+
+def files(*patterns: str) -> list[str]:
+    return [str(path) for pattern in patterns for path in sorted(Path().glob(pattern))]
+
+
 setup(
     name=NAME,
     version="0.1.0",
@@ -55,8 +60,8 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        (f"share/{NAME}/launch", glob("launch/*.py")),
-        (f"share/{NAME}/config", glob("config/*") + glob(f"{NAME}/node/*.xml")),
+        (f"share/{NAME}/launch", files("launch/*.py")),
+        (f"share/{NAME}/config", files("config/*", f"{NAME}/node/*.xml")),
         (f"lib/{NAME}", ["scripts/aquamds_node"]),
     ],
     # No lower bound here may force NumPy 2 on a ROS machine. docs/install.md gives each reason.
@@ -75,7 +80,7 @@ setup(
         "tensorrt": ["cuda-bindings", "onnx>=1.15"],
         "train": TRAIN,
         "marigold": [*TRAIN, "diffusers>=0.33"],
-        "test": ["pytest", "hypothesis", "psutil", "plyfile", "rosbags-image"],
+        "test": ["pytest", "hypothesis", "psutil", "plyfile", "rosbags-image", "pvlib>=0.11"],
     },
     entry_points={
         "console_scripts": ["aquamds = aquamds_ros.cli:main"],

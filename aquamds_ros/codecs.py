@@ -20,13 +20,18 @@ def decode(data: bytes | Bytes, flags: int = cv2.IMREAD_UNCHANGED) -> Floats:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Pillow's own size warning, and notes on odd EXIF
-            frames.check_size(*Image.open(io.BytesIO(data), formats=_FORMATS).size)
+            frames.check_size(*Image.open(io.BytesIO(bytes(data)), formats=_FORMATS).size)
     except Image.DecompressionBombError as error:
         raise InputError(f"the picture's header claims too many pixels; {frames.LIMIT}") from error
     except OSError as error:
         raise InputError(
             "it is not a readable JPEG, PNG, TIFF, BMP, WebP or PNM picture"
         ) from error
+    return decode_checked(data, flags)
+
+
+def decode_checked(data: bytes | Bytes, flags: int = cv2.IMREAD_UNCHANGED) -> Floats:
+    """For data whose size has been checked."""
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if pixels is None:
         raise InputError("the picture's data is damaged or cut short")

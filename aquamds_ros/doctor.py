@@ -111,9 +111,7 @@ _CHECKS: list[tuple[str, Callable[[], str], str]] = [
     ("ONNX Runtime CUDA", _cuda_provider, "optional: replace onnxruntime with onnxruntime-gpu"),
     (
         "Synthesis and training",
-        _packages(
-            "torch", "scipy", "embreex", "jerlov", "pvlib", "transformers", "onnxscript", "pydantic"
-        ),
+        _packages("torch", "scipy", "embreex", "jerlov", "transformers", "onnxscript", "pydantic"),
         f"{_CLONE} '.[train]'",
     ),
     ("Marigold teacher", _packages("diffusers"), f"optional; {_CLONE} '.[marigold]'"),

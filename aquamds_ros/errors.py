@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+INCOMPLETE = 3  # the exit status of a command that had to skip some of its input
+
 
 class AquaError(Exception):
     """A fault that one line explains. The command line prints it with no traceback."""

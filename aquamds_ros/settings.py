@@ -37,7 +37,8 @@ class CameraSettings:
     )
     field_of_view: float = _setting(
         0.0,
-        "Degrees across the longer side, under water, for when there is no calibration; 0 means unknown",
+        "Degrees across the longer side, under water, for when "
+        "there is no calibration; 0 means unknown",
         0,
         160,
     )
@@ -170,7 +171,7 @@ def checked(name: str, value: Any) -> Any:
         if type(value) is type(default) and value in notes.get("choices", [value]):
             return value
     elif is_number(value) and (isinstance(default, float) or value == int(value)):
-        return type(default)(value)
+        return float(value) if isinstance(default, float) else int(value)
     raise InputError(f"parameter {name} must be {constraints(name)}, not {value!r}")
 
 

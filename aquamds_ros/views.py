@@ -9,27 +9,28 @@ from aquamds_ros import frames
 from aquamds_ros.arrays import Bytes, Floats, Size
 from aquamds_ros.pipeline import Result
 
+_TURBO = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_TURBO).reshape(256, 1, 3)
+_COLOURS = _TURBO[..., ::-1] * (np.arange(256) > 0)[:, None, None]  # RGB, with black for 0
+
 
 def depth_picture(depth: Floats) -> Bytes:
     """Red is near and blue is far, on a log scale. Open water and unknown depth are black."""
-    known = np.isfinite(depth) & (depth > 0)
-    if not known.any():
-        return np.zeros((*depth.shape, 3), np.uint8)
-    nearness = -np.log(np.where(known, depth, 1))
-    sample = nearness[known]
-    far, near = np.percentile(sample[:: len(sample) // 2000 + 1], (1, 99))
-    # A flat wall must look flat, so a small range is not stretched over all the colours.
-    levels = 128 + (nearness - (far + near) / 2) * (215 / max(near - far, 0.7))
-    colours = cv2.applyColorMap(np.clip(levels, 8, 255).astype(np.uint8), cv2.COLORMAP_TURBO)
-    colours[~known] = 0
-    return cv2.cvtColor(colours, cv2.COLOR_BGR2RGB)
+    with np.errstate(all="ignore"):
+        logs = np.log(depth)
+        known = np.isfinite(logs)
+        sample = np.sort(logs[::6, ::6][known[::6, ::6]])
+        near, far = (
+            (sample[len(sample) // 100], sample[-1 - len(sample) // 100]) if len(sample) else (0, 0)
+        )
+        # A flat wall must look flat, so a small range is not stretched over all the colours.
+        levels = 128 + ((far + near) / 2 - logs) * (215 / max(far - near, 0.7))
+        return cv2.applyColorMap(levels.clip(8, 255).astype(np.uint8) * known, _COLOURS)
 
 
 def normals_picture(normals: Floats, depth: Floats) -> Bytes:
     """Facing left is red, up is green, the camera is blue. Black where there is no surface."""
     colours = cv2.convertScaleAbs(normals, alpha=-127.5, beta=127.5)
-    colours[~np.isfinite(depth)] = 0
-    return colours
+    return cv2.copyTo(colours, np.isfinite(depth).view(np.uint8))
 
 
 def sheet(pictures: Sequence[Bytes], columns: int, cell: Size) -> Bytes:

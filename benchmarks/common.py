@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from aquamds_ros import frames
-from aquamds_ros.offline.pictures import read_picture
+from aquamds_ros.offline.pictures import find_pictures, read_picture
 from aquamds_ros.offline.sources import Selection, open_source
-from aquamds_synthesis import rgbd
+from aquamds_synthesis import phiswid, rgbd, spectra
+from aquamds_training.data.frames import split
 
 
 def parser(description):
@@ -23,6 +24,22 @@ def with_truth(folder):
     for picture, depth in rgbd.find_pairs(folder, None).values():
         rgb = read_picture(picture)
         yield rgb, rgbd.read_depth(depth), rgbd.read_camera(picture, frames.size_of(rgb))
+
+
+def held_out(folder):
+    """What the recipes' `held_out: 0.1` keeps from training."""
+    return split(list(find_pictures(folder).values()), 0.1)[1]
+
+
+def paper_pairs(data):
+    """Underwater and clean, in PHISWID's own mode, from scenes that no recipe trains on."""
+    rng, cameras = np.random.default_rng(1), spectra.plausible_cameras()
+    for picture in held_out(data / "rgbd"):
+        clean = read_picture(picture)
+        size = frames.size_of(clean)
+        depth = rgbd.filled(rgbd.read_depth(rgbd.beside(picture, "depth.png")), size)
+        shift, particles = phiswid.draw_shift(rng, cameras), phiswid.draw_particles(rng, size)
+        yield phiswid.synthesise(clean, depth, shift, particles, cameras), clean
 
 
 def clip(path, seconds=np.inf):

@@ -12,7 +12,7 @@ def colour_shift(clean, depth, shift, cameras):
     horizontal = 0.5 + 13.5 * (depth - depth.min()) / (depth.max() - depth.min())
     shifted = np.empty(clean.shape)
     for channel, response in enumerate(cameras[shift.camera]):
-        light = response * spectra.sunlight()
+        light = response * spectra.SUNLIGHT
         at_depth = (light * np.exp(-beta * vertical)).sum()
         at_camera = (light * np.exp(-beta * (vertical + horizontal[..., None]))).sum(-1)
         beta_vertical = np.log(light.sum() / at_depth) / vertical

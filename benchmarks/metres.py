@@ -19,7 +19,9 @@ def error(metres, truth):
         metres = 1 / cv2.resize(1 / metres, frames.size_of(truth))
     near = (truth > 0.1) & (truth < 10)
     valued = near & ~np.isnan(metres)
-    return np.mean(np.abs(np.minimum(metres[valued], truth[near].max() * 2) / truth[valued] - 1)), valued.sum() / near.sum()
+    return np.mean(
+        np.abs(np.minimum(metres[valued], truth[near].max() * 2) / truth[valued] - 1)
+    ), valued.sum() / near.sum()
 
 
 def points_of(truth, camera):
@@ -58,12 +60,18 @@ def on_real_frames(pipeline, folder):
                 tracker.add(reading, certain=True)
                 if scale := tracker.update(result, camera, 0):
                     errors.append(error(metric_depth(result, camera, scale), truth))
-        show(f"{source.__name__}, {len(errors)} of {asked} frames: AbsRel, coverage", np.mean(errors, 0))
+        show(
+            f"{source.__name__}, {len(errors)} of {asked} frames: AbsRel, coverage",
+            np.mean(errors, 0),
+        )
 
 
 def delivered(seed, count, terrain):
     dive = Dive(seed, (320, 240), kind=terrain)
-    return [(topic, time, drafts.realise(draft, lambda _, f: SimpleNamespace(**f))) for topic, time, draft in dive.messages(count, 10, False, False)]
+    return [
+        (topic, time, drafts.realise(draft, lambda _, f: SimpleNamespace(**f)))
+        for topic, time, draft in dive.messages(count, 10, False, False)
+    ]
 
 
 def on_a_dive(processor, messages):
@@ -71,13 +79,19 @@ def on_a_dive(processor, messages):
     errors, biases = [], []
     for topic, time, message in messages:
         if topic == "/image":
-            output = processor.see(message.data.reshape(message.height, -1, 3), message.header, time * 1e-9, False)
+            output = processor.see(
+                message.data.reshape(message.height, -1, 3), message.header, time * 1e-9, False
+            )
         elif topic != "/truth/depth":
             processor.hear(topic if topic == "/tf_static" else topic[1:], message, time * 1e-9)
         elif output.scale:
             truth = message.data.view(np.float32).reshape(message.height, -1)
             errors.append(error(output.metres, truth)[0])
-            biases.append(np.nanmedian(np.log(cv2.resize(output.metres, (320, 240))[truth < 10] / truth[truth < 10])))
+            biases.append(
+                np.nanmedian(
+                    np.log(cv2.resize(output.metres, (320, 240))[truth < 10] / truth[truth < 10])
+                )
+            )
         else:
             biases.append(np.nan)
     return np.mean(errors or np.nan), len(errors) / len(biases), np.nanmean(np.abs(np.diff(biases)))
@@ -89,6 +103,9 @@ if __name__ == "__main__":
     args = options.parse_args()
     on_real_frames(Pipeline(args.model), args.data / "measured")
     for terrain in ("plain", "reef"):
-        rows = [on_a_dive(Processor(Settings(model=args.model or "")), delivered(seed, 80, terrain)) for seed in range(*args.seeds)]
+        rows = [
+            on_a_dive(Processor(Settings(model=args.model or "")), delivered(seed, 80, terrain))
+            for seed in range(*args.seeds)
+        ]
         show(f"altimeter over a {terrain}: AbsRel, share with metres, jitter", np.nanmean(rows, 0))
         show("  AbsRel of each dive", np.array(rows)[:, 0], 2)

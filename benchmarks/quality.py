@@ -5,17 +5,15 @@ import subprocess
 import sys
 import tempfile
 from itertools import islice, pairwise
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from aquamds_ros import Pipeline, frames
-from aquamds_ros.offline.pictures import find_pictures, read_map, read_picture
-from aquamds_synthesis import phiswid, rgbd, spectra
-from aquamds_training.data.frames import split
+from aquamds_ros.offline.pictures import read_map, read_picture
+from aquamds_synthesis import rgbd
 from aquamds_training.evaluation.colour import fidelity
-from common import clip, parser, show, with_truth
+from common import clip, held_out, paper_pairs, parser, show, with_truth
 
 DIVES = {
     "forward": "--look forward --roll 5 --water clear",
@@ -28,17 +26,17 @@ DIVES = {
 }
 
 
-def held_out(folder):
-    return split(list(find_pictures(folder).values()), 0.1)[1]
-
-
 def specks(pipeline, data):
     """Soft white ellipses, 3 to 10 pixels across and 50 to 110 levels bright."""
     rng, left = np.random.default_rng(0), []
     for rgb, _, _ in with_truth(data / "measured"):
         layer = np.zeros(rgb.shape[:2], np.float32)
         for _ in range(60):
-            box = rng.uniform(0, frames.size_of(rgb)).tolist(), rng.uniform(3, 10, 2).tolist(), rng.uniform(0, 180)
+            box = (
+                rng.uniform(0, frames.size_of(rgb)).tolist(),
+                rng.uniform(3, 10, 2).tolist(),
+                rng.uniform(0, 180),
+            )
             cv2.ellipse(layer, box, rng.uniform(50, 110), -1)
         layer = cv2.GaussianBlur(layer, (0, 0), 0.8)
         snowy = (rgb + layer[..., None]).clip(0, 255).astype(np.uint8)
@@ -48,12 +46,16 @@ def specks(pipeline, data):
 
 
 def grains(pipeline, data):
-    """How much of real frames, which have sand and ropes but little snow, the snow finder touches."""
+    """What the snow finder touches in real frames with sand and ropes, but little snow."""
     touched = []
     for rgb, _, camera in with_truth(data / "measured"):
         ceiling = pipeline.backend.outputs(frames.shrink(rgb), camera.rays((256, 192)))[0]
         touched.append((cv2.subtract(rgb, cv2.resize(ceiling, camera.size)).max(2) > 8).mean())
-    show("pixels that snow removal dims by over 8 levels: mean, most (%)", 100 * np.array([np.mean(touched), max(touched)]), 2)
+    show(
+        "pixels that snow removal dims by over 8 levels: mean, most (%)",
+        100 * np.array([np.mean(touched), max(touched)]),
+        2,
+    )
 
 
 def open_water(pipeline, data):
@@ -62,7 +64,10 @@ def open_water(pipeline, data):
         if (mask := rgbd.beside(picture, "water.png")).exists():
             rgb = read_picture(picture)
             result = pipeline(rgb, full_resolution=False)
-            water, called = cv2.resize(read_map(mask), (256, 192)) > 127, np.isinf(result.relative_depth)
+            water, called = (
+                cv2.resize(read_map(mask), (256, 192)) > 127,
+                np.isinf(result.relative_depth),
+            )
             overlaps.append(((water & called).sum(), (water | called).sum()))
             if water.any():
                 red = result.enhanced[..., 0].astype(int) - result.enhanced[..., 1:].max(2)
@@ -72,15 +77,14 @@ def open_water(pipeline, data):
     show("open water that comes out reddish (%)", 100 * np.mean(reddened), 2)
 
 
-def paper_pairs(pipeline, data):
-    rng, cameras, scores = np.random.default_rng(1), spectra.plausible_cameras(), []
-    for picture in held_out(data / "rgbd"):
-        clean = read_picture(picture)
-        size = frames.size_of(clean)
-        depth = rgbd.filled(rgbd.read_depth(rgbd.beside(picture, "depth.png")), size)
-        wet = phiswid.synthesise(clean, depth, phiswid.draw_shift(rng, cameras), phiswid.draw_particles(rng, size), cameras)
-        scores.append([list(fidelity(x, clean).values()) for x in (wet, pipeline(wet).enhanced, pipeline(clean).enhanced)])
-    for name, values in zip(("paper-mode pairs, untouched", "paper-mode pairs", "clean pictures"), np.mean(scores, 0), strict=True):
+def fidelities(pipeline, data):
+    scores = [
+        [list(fidelity(pipeline(x).enhanced, clean).values()) for x in (wet, clean)]
+        for wet, clean in paper_pairs(data)
+    ]
+    for name, values in zip(
+        ("paper-mode pairs", "clean pictures"), np.mean(scores, 0), strict=True
+    ):
         show(f"{name}, {len(scores)} unseen: PSNR, SSIM", values)
 
 
@@ -99,8 +103,16 @@ def clips(pipeline, data):
         raw = list(islice(clip(path), 120))
         results = [pipeline(rgb) for rgb in raw]
         versions = raw, [result.enhanced for result in results]
-        show(f"{path.stem}: ORB inliers five frames apart: raw, enhanced", [np.mean([matches(*pair) for pair in pairwise(x[::5])]) for x in versions], 0)
-        show("  step of the mean colour, in levels: raw, enhanced", [np.abs(np.diff([cv2.mean(rgb)[:3] for rgb in x], axis=0)).mean() for x in versions], 2)
+        show(
+            f"{path.stem}: ORB inliers five frames apart: raw, enhanced",
+            [np.mean([matches(*pair) for pair in pairwise(x[::5])]) for x in versions],
+            0,
+        )
+        show(
+            "  step of the mean colour, in levels: raw, enhanced",
+            [np.abs(np.diff([cv2.mean(rgb)[:3] for rgb in x], axis=0)).mean() for x in versions],
+            2,
+        )
         steps = []
         for first, second in pairwise(results):
             both = np.isfinite(first.relative_depth + second.relative_depth)
@@ -114,15 +126,25 @@ def dives(pipeline, data):
         with tempfile.TemporaryDirectory() as folder:
 
             def aquamds(*words):
-                return subprocess.run([sys.executable, "-m", "aquamds_ros", *words], check=True, capture_output=True).stdout
+                return subprocess.run(
+                    [sys.executable, "-m", "aquamds_ros", *words], check=True, capture_output=True
+                ).stdout
 
             aquamds("simulate", "-o", folder, "--frames=60", "--seed=900", *options.split())
-            ours, flat = (json.loads(aquamds("eval", folder, "--json", "--align=scale", "--model", model)) for model in (args.model or "shipped", "nothing"))
-        show(f"{name}: AbsRel with one factor, a flat map's, normals", [ours["abs_rel"], flat["abs_rel"], ours["normal_mean"]])
+            ours, flat = (
+                json.loads(aquamds("eval", folder, "--json", "--align=scale", "--model", model))
+                for model in (args.model or "shipped", "nothing")
+            )
+        show(
+            f"{name}: AbsRel with one factor, a flat map's, normals",
+            [ours["abs_rel"], flat["abs_rel"], ours["normal_mean"]],
+        )
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (specks, grains, open_water, paper_pairs, clips, dives)}
+    checks = {
+        check.__name__: check for check in (specks, grains, open_water, fidelities, clips, dives)
+    }
     options = parser(__doc__)
     options.add_argument("--only", choices=checks, nargs="+", default=checks)
     args = options.parse_args()

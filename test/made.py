@@ -29,7 +29,7 @@ def message(draft, **changes):
 
 
 def plane(normal, distance, unit=1.0, texture=0, camera=CAMERA):
-    """A perfect result for the plane `normal . x = distance`, with depth in units of `unit` metres."""
+    """A perfect result for the plane `normal . x = distance`, in units of `unit` metres."""
     normal = np.array(normal) / np.linalg.norm(normal)
     along = camera.rays(MAP_SIZE) @ normal[:2] + normal[2]
     with np.errstate(divide="ignore"):

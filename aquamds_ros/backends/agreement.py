@@ -43,5 +43,6 @@ def check_agreement(candidate: Backend, reference: Backend, precision: str) -> N
             if not difference <= TOLERANCES[precision]:
                 raise BackendError(
                     f"{candidate.name} disagrees with {reference.name} on {case}: "
-                    f"the {name} differs by {difference:.3g}, where {TOLERANCES[precision]} is allowed"
+                    f"the {name} differs by {difference:.3g}, where "
+                    f"{TOLERANCES[precision]} is allowed"
                 )

@@ -97,7 +97,7 @@ class CudaBindings:
         address = self._call("cuMemHostAlloc", size, 0)
         memory = (ctypes.c_uint8 * size).from_address(int(address))
         self._free_with(memory, "cuMemFreeHost", address)
-        return np.frombuffer(memory, np.uint8)
+        return np.frombuffer(memoryview(memory), np.uint8)
 
     def upload(self, memory: Any, host: Floats) -> None:
         self._call("cuMemcpyHtoDAsync", memory.handle, host.ctypes.data, host.nbytes, self._stream)

@@ -39,7 +39,8 @@ class Camera:
             )
         if self.distortion_model not in _COEFFICIENTS:
             raise InputError(
-                f"unknown distortion model {self.distortion_model!r}; known: {', '.join(_COEFFICIENTS)}"
+                f"unknown distortion model {self.distortion_model!r}; "
+                f"known: {', '.join(_COEFFICIENTS)}"
             )
         if self._distorts and len(self.distortion) not in _COEFFICIENTS[self.distortion_model]:
             raise InputError(

@@ -50,9 +50,10 @@ def point_cloud(result: Result, camera: Camera, metres: Floats, stride: int = 1)
         kept = thinned
     colours = cv2.cvtColor(frames.shrink(result.enhanced, size), cv2.COLOR_RGB2BGRA)
     colours[..., 3] = 0
-    x, y = cv2.split(camera.rays(size))
-    with np.errstate(invalid="ignore"):
-        columns = [x * metres, y * metres, metres, colours.view(np.float32), result.normals]
-    return np.take(cv2.merge(columns).reshape(-1, 7), np.flatnonzero(kept), axis=0).view(POINT)[
-        :, 0
-    ]
+    index = np.flatnonzero(kept)
+    points = np.empty((len(index), 7), np.float32)
+    points[:, 2] = z = metres.take(index)
+    points[:, 0], points[:, 1] = camera.rays(size).reshape(-1, 2).take(index, 0).T * z
+    points[:, 3] = colours.view(np.float32).take(index)
+    points[:, 4:] = result.normals.reshape(-1, 3).take(index, 0)
+    return points.view(POINT)[:, 0]

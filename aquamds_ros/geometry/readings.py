@@ -10,7 +10,10 @@ Vector = Sequence[float] | Floats
 
 @dataclass(frozen=True)
 class Beam:
-    """A range along a beam. If the picture does not show where it lands, it counts as an altitude."""
+    """A range along a beam.
+
+    If the picture does not show where it lands, it counts as an altitude.
+    """
 
     distance: float
     direction: Vector = (0.0, 0.0, 1.0)
@@ -20,7 +23,10 @@ class Beam:
 
 @dataclass(frozen=True)
 class Altitude:
-    """The distance down to the seabed. `beams` are used in its place if they land in the picture."""
+    """The distance down to the seabed.
+
+    `beams` are used in its place if they land in the picture.
+    """
 
     distance: float
     down: Vector = (0.0, 1.0, 0.0)

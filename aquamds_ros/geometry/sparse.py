@@ -39,7 +39,8 @@ def from_points(points: Points, glimpse: Glimpse) -> tuple[Claim, Floats] | str:
     noise = np.full(len(places), _NOISE)
     for _ in range(2):
         inverse = np.linalg.inv(covariance + np.diag(noise))
-        # Each point's error when it is left out exposes mismatches, and points that something hides.
+        # Each point's error when it is left out exposes mismatches, and points that something
+        # hides.
         left_out = inverse @ residual / inverse.diagonal()
         noise = _NOISE + (left_out / (0.06 + 5 * np.median(np.abs(left_out)))) ** 4
     weights = np.linalg.solve(covariance + np.diag(noise), residual).astype(np.float32)

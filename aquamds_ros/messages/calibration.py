@@ -27,10 +27,8 @@ def camera_of(info: Any, rectified: bool = False) -> Camera:
         distortion = distortion if any(distortion[4:]) else (*distortion, 0, 0, 0, 0)[:4]
     elif not any(distortion) or not model:
         model = "plumb_bob"
-    intrinsics = (float(matrix[at]) for at in ((0, 0), (1, 1), (0, 2), (1, 2)))
-    camera = Camera(
-        info.width, info.height, *intrinsics, distortion=distortion, distortion_model=model
-    )  # type: ignore[misc]
+    (fx, _, cx), (_, fy, cy) = matrix[:2, :3].tolist()
+    camera = Camera(info.width, info.height, fx, fy, cx, cy, distortion, model)
     roi = info.roi
     width, height = roi.width or info.width, roi.height or info.height
     x, y = max(info.binning_x, 1), max(info.binning_y, 1)
@@ -42,7 +40,8 @@ def fitted_to(camera: Camera, size: Size) -> Camera:
     """For a picture of the same shape, which is then taken to be the whole view, resized."""
     if abs(size[0] / size[1] * camera.height / camera.width - 1) > 0.01:
         raise InputError(
-            f"the calibration is for {camera.width} x {camera.height}, but frames are {size[0]} x {size[1]}"
+            f"the calibration is for {camera.width} x {camera.height}, "
+            f"but frames are {size[0]} x {size[1]}"
         )
     return camera if size == camera.size else camera.resized(size)
 

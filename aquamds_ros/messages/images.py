@@ -74,7 +74,8 @@ def _viewed(data: Bytes, message: Any) -> tuple[Floats, str]:
         step = step * 2 // 3  # some drivers make step * height the size of both planes
     if step < row_bytes:
         raise InputError(
-            f"step is {message.step}, but a row of {width} {message.encoding} pixels has {row_bytes} bytes"
+            f"step is {message.step}, but a row of {width} "
+            f"{message.encoding} pixels has {row_bytes} bytes"
         )
     if len(data) < (rows - 1) * step + row_bytes:
         raise InputError(f"the frame is short: {len(data)} bytes, where {rows * step} are needed")

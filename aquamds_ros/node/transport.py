@@ -20,9 +20,15 @@ def profile() -> Path:
 def obstacle() -> str | None:
     """Why the profile cannot be used here, with the cure."""
     if "fast" not in os.getenv("RMW_IMPLEMENTATION", "fast"):
-        return "the profile is for Fast DDS; give your DDS large buffers (sysctl net.core.rmem_max=67108864)"
+        return (
+            "the profile is for Fast DDS; give your DDS large buffers "
+            "(sysctl net.core.rmem_max=67108864)"
+        )
     if not _SHARED_MEMORY.is_dir() or shutil.disk_usage(_SHARED_MEMORY).free < _NEEDED:
-        return f"/dev/shm has under {_NEEDED >> 20} MB free; in Docker pass --ipc=host or --shm-size=512m"
+        return (
+            f"/dev/shm has under {_NEEDED >> 20} MB free; in Docker "
+            "pass --ipc=host or --shm-size=512m"
+        )
     return None
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from aquamds_ros import arguments, outputs
 from aquamds_ros.backends import BACKENDS
-from aquamds_ros.errors import InputError
+from aquamds_ros.errors import INCOMPLETE, InputError
 from aquamds_ros.files import refuse_existing
 from aquamds_ros.offline import sinks
 from aquamds_ros.offline.bags.source import OPTIONS, BagSource
@@ -23,7 +23,6 @@ from aquamds_ros.processor import Processor
 from aquamds_ros.settings import Settings, read_parameters, with_values
 
 log = logging.getLogger(__name__)
-INCOMPLETE = 3
 _SHORTHANDS = {
     "model": "model",
     "backend": "backend",

@@ -63,7 +63,10 @@ class VideoReader:
                         ),
                     )
             if self.count and packets < self.count - 1:
-                self.loss = f"{self.path} is cut off: {self.count - packets} of {self.count} frames are lost"
+                self.loss = (
+                    f"{self.path} is cut off: {self.count - packets} "
+                    f"of {self.count} frames are lost"
+                )
         except av.FFmpegError as error:
             self.loss = (
                 f"{self.path} is damaged: everything after {time:.2f} s is lost ({error.strerror})"
@@ -105,7 +108,8 @@ class VideoWriter:
             rgb = cv2.copyMakeBorder(
                 rgb, 0, self._size[1] % 2, 0, self._size[0] % 2, cv2.BORDER_REPLICATE
             )
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+        planes: Bytes = cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420)
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         frame.pts = self._last = ticks + self._shift
         frame.time_base = _TICK
         self._mux(frame)

@@ -19,7 +19,7 @@ import cv2
 from tqdm import tqdm
 
 from aquamds_ros import arguments, views
-from aquamds_ros.errors import InputError
+from aquamds_ros.errors import INCOMPLETE, InputError
 from aquamds_ros.files import atomic
 from aquamds_ros.offline.pictures import read_picture, write_picture
 
@@ -48,7 +48,7 @@ def write_json(path: Path, record: Any) -> None:
 
 
 def claim(folder: Path, settings: dict[str, Any]) -> None:
-    """Start a data set in an empty folder, or accept one that was started with the same settings."""
+    """Start a data set in an empty folder, or accept one begun with the same settings."""
     path = folder / "dataset.json"
     settings = json.loads(json.dumps({"format": FORMAT_VERSION, **settings}))
     if any(folder.glob("[!.]*")) and not path.exists():
@@ -91,7 +91,7 @@ def write_dataset(
     if names:
         _write_index(folder, names, suffix)
     log.info("%s holds %d samples; see contact_sheet.jpg", folder, len(names))
-    return int(skipped > 0)
+    return INCOMPLETE if skipped else 0
 
 
 def _attempt(job: Job) -> str | None:

@@ -48,7 +48,8 @@ def run(args: argparse.Namespace) -> int:
     if status == 0:
         marker.touch()
         print(
-            f"Watch {args.output / 'preview.mp4'}; the clouds, in metres, are in {args.output / 'points'}"
+            f"Watch {args.output / 'preview.mp4'}; the clouds, in "
+            f"metres, are in {args.output / 'points'}"
         )
     return status
 

@@ -32,7 +32,8 @@ def write_pairs(
     with about(depth_file):
         if abs(clean.shape[0] * measured.shape[1] / clean.shape[1] / measured.shape[0] - 1) > 0.05:
             raise InputError(
-                f"its shape {frames.size_of(measured)} is not that of the picture, {frames.size_of(clean)}"
+                f"its shape {frames.size_of(measured)} is not that of "
+                f"the picture, {frames.size_of(clean)}"
             )
         camera = rgbd.read_camera(picture, frames.size_of(clean)).resized(
             size or frames.size_of(clean)

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 from scipy import ndimage
 
-from aquamds_ros import Camera
+from aquamds_ros import Camera, codecs, frames
 from aquamds_ros.arrays import Floats, Size
-from aquamds_ros.errors import InputError
+from aquamds_ros.errors import InputError, about
 from aquamds_ros.offline.pictures import find_files, find_pictures, read_map, write_picture
 
 DEPTH_SUFFIXES = {".png", ".tif", ".tiff", ".npy"}
@@ -42,6 +43,17 @@ def find_pairs(
     return pairs
 
 
+def _read_tiff(path: Path) -> Floats:
+    """Pillow, which checks other pictures' headers, does not know 64-bit floats."""
+    with about(path):
+        try:
+            with tifffile.TiffFile(path) as file:
+                frames.check_size(file.pages.first.imagewidth, file.pages.first.imagelength)
+        except (tifffile.TiffFileError, IndexError) as error:
+            raise InputError("it is not a readable TIFF") from error
+        return codecs.decode_checked(path.read_bytes())
+
+
 def read_depth(path: Path) -> Floats:
     """Metres, and NaN where unknown. Integers are millimetres, and floats are metres."""
     if path.suffix.lower() == ".npy":
@@ -49,11 +61,14 @@ def read_depth(path: Path) -> Floats:
             values = np.load(path, mmap_mode="r", allow_pickle=False).squeeze()
         except (ValueError, EOFError) as error:
             raise InputError(f"{path} is not a NumPy array of numbers") from error
+    elif path.suffix.lower() in (".tif", ".tiff"):
+        values = _read_tiff(path)
     else:
         values = read_map(path)
     if values.ndim != 2 or values.dtype.kind not in "uif" or values.itemsize == 1:
         raise InputError(
-            f"{path}: depth must be one channel of 16-bit or float, not {values.shape} {values.dtype}"
+            f"{path}: depth must be one channel of 16-bit or float, "
+            f"not {values.shape} {values.dtype}"
         )
     depth = np.array(values, np.float32) * np.float32(1 if values.dtype.kind == "f" else 1e-3)
     depth[~np.isfinite(depth) | (depth <= 0)] = np.nan
@@ -100,6 +115,7 @@ def read_camera(picture: Path, size: Size) -> Camera:
         return Camera.from_field_of_view(*size)
     try:
         record = json.loads(path.read_bytes())
-        return Camera(*size, *(float(record[key]) for key in _INTRINSICS))
+        fx, fy, cx, cy = (float(record[key]) for key in _INTRINSICS)
+        return Camera(*size, fx, fy, cx, cy)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} must be JSON with fx, fy, cx and cy: {error}") from error

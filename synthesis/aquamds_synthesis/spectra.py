@@ -12,6 +12,12 @@ GAMMA = 2.2  # between linear light and pixel values
 WAVELENGTHS = np.arange(400.0, 701.0, 10.0)
 WATER_TYPES = ("I", "IA", "IB", "II", "III", "1C", "3C", "5C", "7C", "9C")
 Cameras = dict[str, Floats]  # name -> 3 x wavelengths
+# Irradiance at the surface in W / m^2 / nm: ASTM G173-03, global tilt, as pvlib carries it.
+SUNLIGHT = np.array([
+    1.1141, 1.0485, 1.1232, 0.87462, 1.3499, 1.5595, 1.5291, 1.5077, 1.6181, 1.6224, 1.5451,
+    1.5481, 1.5236, 1.5446, 1.4825, 1.5399, 1.474, 1.4816, 1.502, 1.3709, 1.4753, 1.4686,
+    1.4739, 1.3924, 1.434, 1.3594, 1.3992, 1.4196, 1.3969, 1.1821, 1.2823,
+])  # fmt: skip
 
 _DATABASE_SAMPLES = 33  # 400 to 720 nm
 
@@ -24,17 +30,9 @@ def attenuation(water_type: str) -> Floats:
     return np.asarray(jerlov.water(water_type, source="jerlov1976").kd(WAVELENGTHS))
 
 
-@cache
-def sunlight() -> Floats:
-    """Irradiance at the surface: ASTM G173-03, global tilt."""
-    from pvlib.spectrum import get_reference_spectra
-
-    return np.asarray(get_reference_spectra(WAVELENGTHS)["global"])
-
-
 def transmission(response: Floats, water_type: str, metres: Floats | float) -> Floats:
     """The share of sunlight that each channel keeps after a path in water: ... x 3."""
-    weights = response * sunlight()
+    weights = response * SUNLIGHT
     kept = np.exp(-np.multiply.outer(metres, attenuation(water_type)))
     return kept @ (weights / weights.sum(1, keepdims=True)).T
 

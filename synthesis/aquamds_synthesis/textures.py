@@ -23,7 +23,7 @@ CAUSTICS = range(23, 26)
 
 def _cells(rng: Rng, count: int, warp: float) -> tuple[Floats, Floats, Floats]:
     """Distance to the nearest seed and to the cell's wall, in cell widths, and a value per cell."""
-    grid = np.stack(np.mgrid[:TILE, :TILE], -1) / TILE
+    grid = np.moveaxis(np.mgrid[:TILE, :TILE], 0, -1) / TILE
     grid += warp * np.stack([fractal(rng, TILE, 2.6, 4) for _ in range(2)], -1)
     distance, index = spatial.cKDTree(rng.random((count, 2)), boxsize=1).query(grid % 1, k=2)
     distance *= count**0.5

@@ -152,8 +152,10 @@ def test_too_fast_a_camera_drops_old_frames_and_counts_them(rig, dive):
 def test_a_stalled_subscriber_does_not_hold_up_the_others(rig, dive):
     topic = f"{rig.namespace}/aquamds/enhanced/image"
     listener = (
-        "import rclpy; from sensor_msgs.msg import Image; rclpy.init(); node = rclpy.create_node('tether');"
-        f"node.create_subscription(Image, '{topic}', lambda m: print(flush=True), 5); rclpy.spin(node)"
+        "import rclpy; from sensor_msgs.msg import Image; "
+        "rclpy.init(); node = rclpy.create_node('tether');"
+        f"node.create_subscription(Image, '{topic}', lambda m: "
+        "print(flush=True), 5); rclpy.spin(node)"
     )
     with subprocess.Popen(
         [sys.executable, "-c", listener], env=NODE_ENVIRONMENT, stdout=subprocess.PIPE

@@ -99,7 +99,8 @@ def test_restoring_in_strips_equals_the_formula():
 
 def test_the_demo_runs_without_the_offline_libraries_or_ros(tmp_path):
     program = (
-        "import sys; sys.modules.update(dict.fromkeys(['torch', 'scipy', 'rclpy', 'embreex', 'onnx']));"
+        "import sys; sys.modules.update(dict.fromkeys(['torch', "
+        "'scipy', 'rclpy', 'embreex', 'onnx']));"
         "from aquamds_ros.cli import build_parser, main; build_parser([]); sys.exit(main(['demo']))"
     )
     done = subprocess.run(

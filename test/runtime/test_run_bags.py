@@ -217,7 +217,8 @@ def test_frames_still_in_a_write_ahead_log_are_read(tmp_path, dive):
     with closing(sqlite3.connect(bag / "a.db3")) as database:
         database.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0;"
-            "INSERT INTO messages (topic_id, timestamp, data) SELECT topic_id, timestamp + 2e9, data FROM messages"
+            "INSERT INTO messages (topic_id, timestamp, data) SELECT "
+            "topic_id, timestamp + 2e9, data FROM messages"
         )
         shutil.copytree(bag, tmp_path / "crashed")
     assert len(frames_in(tmp_path / "crashed")[0]) == 2 * FRAMES

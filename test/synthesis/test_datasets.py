@@ -35,7 +35,7 @@ def source(tmp_path, dive):
     for name in "abc":
         write_picture(folder / f"{name}.png", small(dive[0]))
     write_picture(folder / "a.depth.png", millimetres)
-    cv2.imwrite(str(folder / "b.depth.TIFF"), metres)
+    cv2.imwrite(str(folder / "b.depth.TIFF"), metres.astype(np.float64))
     np.save(folder / "c.depth.npy", metres[..., None])
     return folder
 
@@ -46,7 +46,7 @@ def test_depth_reads_the_same_in_every_format_and_no_pickle_is_loaded(source, aq
         np.array_equal(first, other, equal_nan=True) for other in others
     )
     np.save(source / "c.depth.npy", np.array([{"a": 1}]), allow_pickle=True)
-    aquamds("synth", source, "-o", tmp_path / "out", "--paper", "--workers=1", status=1)
+    aquamds("synth", source, "-o", tmp_path / "out", "--paper", "--workers=1", status=3)
     assert len((tmp_path / "out/manifest.jsonl").read_text().splitlines()) == 2
 
 

@@ -73,3 +73,8 @@ def test_the_camera_database(real_data, tmp_path):
     (tmp_path / "short.txt").write_text("Camera\n1 2 3\n")
     with pytest.raises(AquaError, match="three lines"):
         spectra.read_cameras(tmp_path / "short.txt")
+
+
+def test_sunlight_is_the_standards():
+    standard = pytest.importorskip("pvlib.spectrum").get_reference_spectra(spectra.WAVELENGTHS)
+    assert np.allclose(spectra.SUNLIGHT, standard["global"])

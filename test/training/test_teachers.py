@@ -114,7 +114,8 @@ def test_metric3d_is_unpadded_and_its_normals_face_the_camera(tmp_path):
     """Its real class is not a package, so this stands in for the export's inputs and outputs."""
     onnx = pytest.importorskip("onnx")
     model = """<ir_version: 8, opset_import: ["" : 18]>
-        metric3d (float[1, 3, 616, 1064] pixel_values) => (float[1, 616, 1064] predicted_depth, float[1, 3, 616, 1064] predicted_normal)
+        metric3d (float[1, 3, 616, 1064] pixel_values)
+        => (float[1, 616, 1064] predicted_depth, float[1, 3, 616, 1064] predicted_normal)
         <int64[1] channels = {1}> {
             predicted_depth = ReduceMax<keepdims=0>(pixel_values, channels)
             predicted_normal = Identity(pixel_values)

@@ -18,6 +18,7 @@ from aquamds_synthesis.tensors import (
     resize,
 )
 from aquamds_training import checkpoints
+from aquamds_training.data.batches import UNDECIDED
 from aquamds_training.losses import aligned
 from aquamds_training.networks.compact import Compact
 from aquamds_training.networks.prediction import Prediction
@@ -53,9 +54,10 @@ class Deployed(nn.Module):
         # Neither interpolation nor a learned head promises that a normal faces the camera.
         looks = directions(rays)
         normals = normals - looks * ((normals * looks).sum(1, keepdim=True) + 0.01).relu()
-        water = water_logit.sigmoid()
+        seen = _structure(small)
+        water = torch.minimum(water_logit.sigmoid(), UNDECIDED + seen)
         trusted = torch.exp(log_error.clamp(max=3).exp() * (-0.693 / _HALVING_ERROR))
-        confidence = (2 * water - 1).relu() + (1 - 2 * water).relu() * trusted
+        confidence = ((2 * water - 1).relu() + (1 - 2 * water).relu() * trusted) * seen
         log_depth, water, confidence = resize(torch.cat([log_depth, water, confidence], 1), _MAPS)[
             0
         ]
@@ -69,6 +71,17 @@ class Deployed(nn.Module):
             water,
             confidence,
         )
+
+
+def _structure(image: Tensor) -> Tensor:
+    """From 0 for a featureless frame to 1 for one that shows something.
+
+    The network learns to doubt such frames, but a clear way must not rest on learning alone.
+    """
+    coarse = functional.avg_pool2d(image, 8)  # too coarse for noise
+    detail = coarse[..., 1:-1, 1:-1] - functional.avg_pool2d(coarse, 3, 1)
+    levels = 255 * (detail * detail).mean((1, 2, 3), keepdim=True).sqrt()
+    return ((levels - 0.3) / 0.4).clamp(0, 1)
 
 
 def _last(batch: Tensor) -> Tensor:

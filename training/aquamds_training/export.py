@@ -55,9 +55,14 @@ def export(checkpoint: Path, target: Path) -> None:
 
 
 def slim(checkpoint: Path, target: Path, snow: Path | None) -> None:
-    """Keep only the weights, in fp16: enough to fine-tune from or to export, at a sixth the size."""
+    """Keep only the weights, in fp16: enough to fine-tune from or to export."""
     network, notes = checkpoints.load_network(checkpoint)
     if snow:
         checkpoints.start_from(network, snow)
-    weights = {name: value.half() if value.ndim > 1 else value for name, value in network.state_dict().items()}
-    checkpoints.save(target, {"weights": weights}, {key: notes[key] for key in ("network", "options")})
+    weights = {
+        name: value.half() if value.ndim > 1 else value
+        for name, value in network.state_dict().items()
+    }
+    checkpoints.save(
+        target, {"weights": weights}, {key: notes[key] for key in ("network", "options")}
+    )

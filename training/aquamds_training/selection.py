@@ -93,7 +93,8 @@ def select(folder: Path, rule: str, teachers: list[str] | None = None) -> list[s
                 ]
         if not shown:
             raise InputError(
-                f"{folder} has no labels from {', '.join(teachers) or 'any teacher'}; run `aquamds label`"
+                f"{folder} has no labels from "
+                f"{', '.join(teachers) or 'any teacher'}; run `aquamds label`"
             )
     write_picture(folder / SHEET, views.sheet(shown, len(teachers) + 2, MAP_SIZE))
     return teachers

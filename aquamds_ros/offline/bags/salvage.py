@@ -108,10 +108,11 @@ def sqlite_records(path: Path) -> Iterator[Record]:
                 for number, name, kind in database.execute("SELECT id, name, type FROM topics")
             }
             # One row to a query: a cursor reads ahead, and would lose the last whole row.
-            number, query = (
-                0,
-                "SELECT id, topic_id, timestamp, data FROM messages WHERE id > ? ORDER BY id LIMIT 1",
+            query = (
+                "SELECT id, topic_id, timestamp, data FROM messages "
+                "WHERE id > ? ORDER BY id LIMIT 1"
             )
+            number = 0
             while row := database.execute(query, (number,)).fetchone():
                 number = row[0]
                 yield Record(channels[row[1]], *row[2:])

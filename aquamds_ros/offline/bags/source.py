@@ -1,10 +1,9 @@
 """A bag as a stream of the node's inputs."""
 
 import logging
-import os
 import re
 from fractions import Fraction
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from aquamds_ros.errors import InputError
 from aquamds_ros.messages.images import Decoder
@@ -35,12 +34,14 @@ def choose_topics(kinds: dict[str, str], given: dict[str, str | None]) -> dict[s
             found = [topic for topic in fitting if topic.lstrip("/") == asked.lstrip("/")]
             if not found and asked != "none":
                 raise InputError(
-                    f"{OPTIONS[name]} {asked} is not among the bag's fitting topics: {', '.join(fitting) or 'none'}"
+                    f"{OPTIONS[name]} {asked} is not among the bag's fitting "
+                    f"topics: {', '.join(fitting) or 'none'}"
                 )
             return found[0] if found else None
         if len(likely) > 1:
             raise InputError(
-                f"the bag has several {name} topics; pick one with {OPTIONS[name]}: {', '.join(likely)}"
+                f"the bag has several {name} topics; pick one with "
+                f"{OPTIONS[name]}: {', '.join(likely)}"
             )
         return likely[0] if likely else None
 
@@ -59,7 +60,7 @@ def choose_topics(kinds: dict[str, str], given: dict[str, str | None]) -> dict[s
 
     # The calibration nearest to the picture by name, unless it is nearer to another camera.
     def shared(first: str, second: str) -> int:
-        return len(os.path.commonprefix([first.split("/")[:-1], second.split("/")[:-1]]))
+        return len(set(PurePosixPath(first).parents) & set(PurePosixPath(second).parents))
 
     infos = [
         t

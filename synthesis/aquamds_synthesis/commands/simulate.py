@@ -31,7 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("any", "clear", "turbid", "lamps", "mono"),
         help="(default: any; in a bag, clear)",
     )
-    parser.add_argument("--terrain", choices=("plain", "reef", "canyon", "wall"), help="(default: a mix; in a bag, plain)")
+    parser.add_argument(
+        "--terrain",
+        choices=("plain", "reef", "canyon", "wall"),
+        help="(default: a mix; in a bag, plain)",
+    )
     parser.add_argument("--bag", action="store_true", help="write one dive as a bag")
     parser.add_argument("--dvl", action="store_true", help="add a DVL to the bag")
     parser.add_argument(
@@ -49,7 +53,13 @@ def run(args: argparse.Namespace) -> int:
     if args.bag:
         from aquamds_synthesis.simulator.dive import Dive, write_bag
 
-        dive = Dive(args.seed, args.size, args.look or "forward", args.water or "clear", args.terrain or "plain")
+        dive = Dive(
+            args.seed,
+            args.size,
+            args.look or "forward",
+            args.water or "clear",
+            args.terrain or "plain",
+        )
         write_bag(args.output, dive, args.frames, args.rate, args.dvl, args.compact)
         return 0
     if args.dvl or args.compact:

@@ -6,6 +6,7 @@ picture, or has the picture's name in the --depth folder. Run the same command a
 
 import argparse
 import hashlib
+import logging
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,10 @@ import numpy as np
 
 from aquamds_ros import arguments
 from aquamds_ros.errors import InputError
+from aquamds_ros.offline.pictures import find_pictures
 from aquamds_synthesis import dataset, spectra
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,8 +65,11 @@ def run(args: argparse.Namespace) -> int:
     pairs = rgbd.find_pairs(args.input, args.depth)
     if not pairs:
         raise InputError(
-            f"no picture in {args.input} has a depth map: expected N.depth.png, .tiff or .npy, or --depth"
+            f"no picture in {args.input} has a depth map: expected "
+            "N.depth.png, .tiff or .npy, or --depth"
         )
+    if lone := [name for name in find_pictures(args.input) if name not in pairs]:
+        log.warning("%d pictures have no depth map, such as %s", len(lone), lone[0])
     cameras = spectra.read_cameras(args.cameras) if args.cameras else spectra.plausible_cameras()
     scene_of = {
         name: name if args.scene == "picture" else name.rpartition("/")[0] for name in pairs

@@ -29,7 +29,14 @@ NOISE, DROPPED, SPIKES = 0.02, 0.1, 0.02  # the altimeter's relative error, and 
 
 
 class Dive:
-    def __init__(self, seed: int, size: Size, look: str = "forward", water: str = "clear", kind: str = "plain") -> None:
+    def __init__(
+        self,
+        seed: int,
+        size: Size,
+        look: str = "forward",
+        water: str = "clear",
+        kind: str = "plain",
+    ) -> None:
         self._rng = rng = np.random.default_rng(seed)
         terrain = Terrain(rng, kind)
         self._track = Track(rng, terrain)

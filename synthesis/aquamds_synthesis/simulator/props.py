@@ -80,7 +80,7 @@ def pipes(rng: Rng, terrain: Terrain) -> Props:
 
 
 def pilings(rng: Rng, terrain: Terrain) -> Props:
-    xy = np.stack(np.mgrid[-3:4, -1:2], -1).reshape(-1, 2) * rng.uniform(2, 5, 2)
+    xy = np.moveaxis(np.mgrid[-3:4, -1:2], 0, -1).reshape(-1, 2) * rng.uniform(2, 5, 2)
     feet = terrain.under(xy + rng.normal(0, 2, 2)) - UP * 0.5
     tops = feet + UP * log_uniform(rng, 2, 14) + rng.normal(0, 0.3, feet.shape)
     grids = shapes.tubes(shapes.lines(feet, tops, 24), log_uniform(rng, 0.08, 0.5), 12)
@@ -88,7 +88,7 @@ def pilings(rng: Rng, terrain: Terrain) -> Props:
 
 
 def frames(rng: Rng, terrain: Terrain) -> Props:
-    corners = np.stack(np.mgrid[:3, :2, :2], -1).reshape(-1, 3)
+    corners = np.moveaxis(np.mgrid[:3, :2, :2], 0, -1).reshape(-1, 3)
     first, second = np.triu_indices(len(corners), 1)
     steps = np.abs(corners[first] - corners[second])
     for foot in _spots(rng, terrain, int(rng.integers(1, 5)), 4.5):

@@ -52,7 +52,7 @@ def render(scene: Scene, camera: Camera, pose: Floats) -> View:
 
     points += normals * (0.01 + 0.003 * z[..., None])
     # Under water, daylight comes mostly from overhead.
-    sky = _reaches(scene, points, hit, unit(0.6 * normals + np.float32([0, 0, 1])), 1.5)
+    sky = _reaches(scene, points, hit, unit(0.6 * normals + np.array([0, 0, 1], "f4")), 1.5)
     light = (1 - scene.sunshine) * (0.12 + 0.88 * sky) * (0.12 + 0.22 * (1 + bumped[..., 2]) ** 2)
     if scene.sunshine:
         sun = _reaches(scene, points, hit, scene.sun, 0.08)

@@ -11,9 +11,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from aquamds_ros.errors import InputError
+from aquamds_ros.errors import INCOMPLETE, InputError
 from aquamds_ros.files import refuse_existing
-from aquamds_ros.offline.command import INCOMPLETE
 from aquamds_training import estimators
 from aquamds_training.evaluation.geometry import ALIGNMENTS
 

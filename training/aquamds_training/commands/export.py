@@ -14,7 +14,9 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", type=Path, help="a file or a folder from `aquamds train`")
     arguments.add_output(parser, "MODEL.onnx")
-    parser.add_argument("--snow", type=Path, metavar="CHECKPOINT", help="take the snow finder from this one")
+    parser.add_argument(
+        "--snow", type=Path, metavar="CHECKPOINT", help="take the snow finder from this one"
+    )
     parser.add_argument(
         "--with-weights",
         action="store_true",

@@ -9,8 +9,7 @@ import logging
 from pathlib import Path
 
 from aquamds_ros import arguments
-from aquamds_ros.errors import InputError
-from aquamds_ros.offline.command import INCOMPLETE
+from aquamds_ros.errors import INCOMPLETE, InputError
 from aquamds_ros.offline.sources import open_source
 from aquamds_synthesis.dataset import claim
 from aquamds_training import estimators

@@ -52,14 +52,14 @@ def shrunk(picture: Bytes, longest: int = LONGEST_SIDE) -> Bytes:
     )
 
 
-def _simulated(picture: Path, depth: Path) -> Frame:
+def _simulated(picture: Path, depth: Path, /) -> Frame:
     clean = read_picture(rgbd.beside(picture, "clean.png"))
     pose = np.array(json.loads(rgbd.beside(picture, "json").read_bytes())["pose"])
     metres = np.nan_to_num(rgbd.read_depth(depth), nan=np.inf)
     return Frame(clean, metres, rgbd.read_camera(picture, frames.size_of(clean)), pose)
 
 
-def _in_air(picture: Path, depth: Path) -> Frame:
+def _in_air(picture: Path, depth: Path, /) -> Frame:
     clean = shrunk(read_picture(picture))
     with about(depth):
         metres = rgbd.filled(rgbd.read_depth(depth), frames.size_of(clean))
@@ -68,7 +68,7 @@ def _in_air(picture: Path, depth: Path) -> Frame:
     )
 
 
-def _photo(picture: Path, label: Path) -> Frame:
+def _photo(picture: Path, label: Path, /) -> Frame:
     rgb, depth = shrunk(read_picture(picture)), labels.read_label(label) * 2.5
     mask, normals = rgbd.beside(picture, "water.png"), label.with_suffix(".normals.png")
     if mask.exists():

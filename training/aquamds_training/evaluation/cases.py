@@ -54,7 +54,8 @@ def find_cases(folder: Path, depth_folder: Path | None, clean_folder: Path | Non
         Case(
             name,
             path,
-            *(pairs[name][1] if name in pairs else None for pairs in (depths, cleans)),
+            depths[name][1] if name in depths else None,
+            cleans[name][1] if name in cleans else None,
             patches.get(path.name, []),
         )
         for name, path in find_pictures(folder).items()

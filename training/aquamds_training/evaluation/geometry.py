@@ -44,7 +44,7 @@ def depth_metrics(depth: Floats, truth: Floats) -> dict[str, float]:
 
 
 def measured_normals(truth: Floats, camera: Camera) -> Floats:
-    """On every fourth pixel, from differences two samples to each side; zeros near edges and holes."""
+    """On every fourth pixel, from two samples to each side; zeros near edges and holes."""
     rays = camera.rays(frames.size_of(truth))[::4, ::4]
     z = np.where(measured(truth), truth, np.nan)[::4, ::4]
     points = np.pad(

@@ -10,6 +10,8 @@ from typing import Any
 from aquamds_ros.offline.pictures import write_picture
 from aquamds_training.evaluation.scoring import Scored
 
+_HEAD = """<!doctype html><meta charset=utf-8><title>aquamds eval</title>
+<style>body {font-family: sans-serif} th {text-align: left}</style>"""
 _WORST = 8
 _RANKING = {
     "abs_rel": 1,
@@ -49,7 +51,7 @@ class Report:
         rows = "".join(
             f"<tr><th>{name}<td>{html.escape(str(value))}" for name, value in summary.items()
         )
-        page = f"<!doctype html><meta charset=utf-8><title>aquamds eval</title><style>body{{font-family:sans-serif}} th{{text-align:left}}</style><table>{rows}</table><h2>The worst frames</h2>"
+        page = f"{_HEAD}<table>{rows}</table><h2>The worst frames</h2>"
         for rank, scored in enumerate(self._worst, 1):
             write_picture(folder / f"worst-{rank}.jpg", scored.strip)
             figures = ", ".join(

@@ -18,7 +18,10 @@ _MOST_GAIN = 1.8  # as a logarithm; more would amplify noise
 
 
 def moments(image: Tensor) -> tuple[Tensor, Tensor]:
-    """Each channel's mean and spread. The floor keeps a dead channel's noise from being stretched."""
+    """Each channel's mean and spread.
+
+    The floor keeps a dead channel's noise from being stretched.
+    """
     mean = image.mean((2, 3), keepdim=True)
     return mean, (((image - mean) ** 2).mean((2, 3), keepdim=True) + 0.015**2).sqrt()
 
@@ -97,4 +100,5 @@ class Compact(nn.Module):
         x = coarse = self.attention(coarse + self.position.to(coarse.dtype))
         for block, skip in zip(self.decoder, reversed(skips), strict=True):
             x = block(x, skip)
-        return Prediction(*self.geometry(self.refine(x)), colour=self.colour(small, x, coarse))
+        log_depth, water_logit, log_error = self.geometry(self.refine(x))
+        return Prediction(log_depth, water_logit, log_error, self.colour(small, x, coarse))

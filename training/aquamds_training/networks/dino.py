@@ -18,14 +18,9 @@ _TAPS = (3, 6, 9, 12)  # the layers that the head reads
 class DinoTeacher(nn.Module):
     def __init__(self, frozen_layers: int = 4) -> None:
         super().__init__()
-        self.encoder = Dinov2Model(
-            Dinov2Config(
-                hidden_size=_WIDTH,
-                num_attention_heads=6,
-                image_size=518,
-                attn_implementation="eager",
-            )
-        )
+        config = Dinov2Config(hidden_size=_WIDTH, num_attention_heads=6, image_size=518)
+        self.encoder = Dinov2Model(config)
+        self.encoder.set_attn_implementation("eager")  # the fused kernel is slow in bf16 on a CPU
         for part in (self.encoder.embeddings, self.encoder.encoder.layer[:frozen_layers]):
             part.requires_grad_(False)
         self.norms = nn.ModuleList(nn.LayerNorm(_WIDTH) for _ in _TAPS)

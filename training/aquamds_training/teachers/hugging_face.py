@@ -5,7 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from transformers import DepthAnythingForDepthEstimation, ZoeDepthForDepthEstimation
 
@@ -24,10 +24,8 @@ class DepthAnything:
 
     def __init__(self, weights: str) -> None:
         self._device = best_device()
-        model: nn.Module = DepthAnythingForDepthEstimation.from_pretrained(
-            weights, use_safetensors=True
-        )
-        self._model: Any = model.to(self._device).eval()
+        model: Any = DepthAnythingForDepthEstimation.from_pretrained(weights, use_safetensors=True)
+        self._model = model.to(self._device).eval()
 
     @torch.no_grad()
     def __call__(self, rgb: Bytes, camera: Camera) -> Estimate:
@@ -54,8 +52,8 @@ class ZoeDepth:
 
     def __init__(self, weights: str) -> None:
         self._device = best_device()
-        model: nn.Module = ZoeDepthForDepthEstimation.from_pretrained(weights, use_safetensors=True)
-        self._model: Any = model.to(self._device).eval()
+        model: Any = ZoeDepthForDepthEstimation.from_pretrained(weights, use_safetensors=True)
+        self._model = model.to(self._device).eval()
         if len(self._model.config.bin_configurations) > 1:
             self._model.metric_head.register_forward_hook(_every_head, with_kwargs=True)
 

@@ -1,0 +1,121 @@
+"""The node at 30 Hz with every output and an altimeter, measured from another process."""
+
+import itertools
+import time
+
+import cv2
+import numpy as np
+import psutil
+
+from aquamds_ros import Camera, outputs
+from aquamds_ros.messages import drafts
+from aquamds_synthesis.demo import DIVE, MOUNT
+from common import clip, parser, show
+from rig import Rig, range_reading, until
+
+LAST = list(outputs.TOPICS)[-1]
+PLACED = [f"{name}:={value}" for name, value in MOUNT.items()]
+
+
+def stream(rig, size, seconds, spoil=lambda index, image: image):
+    """Send the built-in dive to and fro. Returns when each stamp was sent."""
+    pictures = [cv2.resize(rgb, size) for rgb in clip(DIVE)]
+    rig.send("camera_info", drafts.camera_info(rig.header(), Camera.from_field_of_view(*size, 70)))
+    rig.send("range", range_reading(rig.header(0, "sounder"), 1.5))
+    rig.process_frame(pictures[0], LAST)
+    sent, began = {}, time.monotonic()
+    for index, rgb in zip(range(round(30 * seconds)), itertools.cycle(pictures + pictures[::-1])):
+        time.sleep(max(0, began + index / 30 - time.monotonic()))
+        if index % 3 == 0:
+            rig.send("range", range_reading(rig.header(0, "sounder"), 1.5))
+        if image := spoil(index, drafts.image(rig.header(1 / 30), rgb, "rgb8")):
+            sent[rig.stamp] = time.monotonic()
+            rig.send("image", image)
+    time.sleep(0.5)
+    return sent
+
+
+def megabytes(rig):
+    return psutil.Process(rig.process.pid).memory_info().rss / 1e6
+
+
+def rate(size):
+    with Rig(*PLACED, listen=outputs.TOPICS, keep=3) as rig:
+        sent = stream(rig, size, 15)
+        delays = [
+            1e3 * (rig.arrivals[LAST][stamp] - when)
+            for stamp, when in sent.items()
+            if stamp in rig.arrivals[LAST]
+        ]
+        show(
+            f"{size}: sent, answered, with a cloud",
+            [len(sent), len(delays), len(rig.arrivals["points"])],
+        )
+        show(
+            "  latency ms: median, p99; resident MB",
+            [*np.percentile(delays, (50, 99)), megabytes(rig)],
+            1,
+        )
+
+
+def soak(minutes):
+    with Rig(*PLACED, listen=outputs.TOPICS, faulty=True, keep=3) as rig:
+
+        def spoil(index, image):
+            """Each minute: bad frames, a failing back end, another size, a loop, and silence."""
+            moment, head = index % 1800, image.fields["header"]
+            if moment == 0:
+                memory.append(megabytes(rig))
+            if moment in (100, 200):
+                return image._replace(
+                    fields=image.fields | ({"step": 0} if moment == 100 else {"encoding": "?"})
+                )
+            if 300 <= moment < 310:
+                return drafts.image(
+                    head,
+                    np.full((48, 64, 3), (255, 0, 0) if moment % 2 else (0, 255, 0), np.uint8),
+                    "rgb8",
+                )
+            if 600 <= moment < 630:
+                return drafts.image(
+                    head, cv2.resize(image.fields["data"].reshape(480, 640, 3), (1280, 720)), "rgb8"
+                )
+            if moment == 900:
+                rig.stamp -= 20 * 10**9
+            return None if 1200 <= moment < 1290 else image
+
+        memory = []
+        stream(rig, (640, 480), 60 * minutes, spoil)
+        assert rig.process_frame(next(clip(DIVE)), LAST) and until(lambda: rig.value("processed"))
+        show("soak: resident MB at each minute", memory, 0)
+        show(
+            "  growth from the second minute to the end (%)",
+            100 * (megabytes(rig) / memory[min(2, len(memory) - 1)] - 1),
+            1,
+        )
+        print(
+            "  "
+            + ", ".join(
+                f"{key} {rig.value(key)}"
+                for key in (
+                    "received",
+                    "processed",
+                    "dropped",
+                    "bad frames",
+                    "back end faults",
+                    "time jumps",
+                )
+            )
+        )
+
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument(
+        "--soak", type=float, metavar="MINUTES", help="inject faults for this long instead"
+    )
+    if minutes := options.parse_args().soak:
+        soak(minutes)
+    else:
+        for size in ((640, 480), (1280, 720), (1920, 1080)):
+            rate(size)
