@@ -7,7 +7,7 @@ import numpy as np
 
 from aquamds_ros import frames
 from aquamds_ros.offline.pictures import find_pictures, read_picture
-from aquamds_ros.offline.sources import Selection, open_source
+from aquamds_ros.offline.sources import Frame, Selection, open_source
 from aquamds_synthesis import phiswid, rgbd, spectra
 from aquamds_training.data.frames import split
 
@@ -42,8 +42,8 @@ def paper_pairs(data):
         yield phiswid.synthesise(clean, depth, shift, particles, cameras), clean
 
 
-def clip(path, seconds=np.inf):
-    return (frame.rgb for frame in open_source(path).events(Selection(end=seconds)))
+def clip(path):
+    return (one.rgb for one in open_source(path).events(Selection()) if isinstance(one, Frame))
 
 
 def show(name, value, digits=3):
