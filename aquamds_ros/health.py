@@ -25,6 +25,7 @@ class Status(NamedTuple):
 class Health:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
+        self.idle = False  # no output has a subscriber
         self._faults: dict[str, tuple[float, int, str]] = {}
         self._done: deque[tuple[float, float]] = deque(maxlen=60)  # when, and how long it took
         self._last_frame, self._last_stamp = -math.inf, -math.inf
@@ -75,20 +76,21 @@ class Health:
             **{name: self.counts[name] for name in COUNTS},
             "last fault": self._last_fault,
         }
+        pause = "no frames" if silent else "no output has a subscriber" if self.idle else ""
         level, message = max(notes, default=(OK, ""))[0], "; ".join(text for _, text in notes)
-        return [Status("frames", level, message or "running", values), _scale(processor, silent)]
+        return [Status("frames", level, message or "running", values), _scale(processor, pause)]
 
 
-def _scale(processor: Processor, silent: bool) -> Status:
+def _scale(processor: Processor, pause: str) -> Status:
     settings, fault = processor.settings.scale, processor.calibration_fault
-    scale = None if silent else processor.scale
+    scale = None if pause else processor.scale
     expected = (
         processor.heard_sensor or settings.altitude > 0 or settings.source not in ("auto", "none")
     )
     if scale:
         level, message = WARN if scale.source == ASSUMED else OK, f"metres from {scale.source}"
     else:
-        reason = "no frames" if silent else processor.tracker.reason
+        reason = pause or processor.tracker.reason
         level, message = WARN if expected else OK, f"no metric scale: {reason}"
     values: dict[str, object] = {"scale source": scale.source if scale else "none"}
     if fault:

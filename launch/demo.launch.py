@@ -3,6 +3,7 @@
 import sys
 
 from launch.actions import ExecuteProcess
+from launch.substitutions import LaunchConfiguration
 
 from aquamds_ros.node.launching import node_actions
 from aquamds_synthesis.demo import MOUNT
@@ -10,5 +11,13 @@ from launch import LaunchDescription
 
 
 def generate_launch_description() -> LaunchDescription:
-    publish = [sys.executable, "-m", "aquamds_ros", "demo", "--publish"]
+    publish = [
+        sys.executable,
+        "-m",
+        "aquamds_ros",
+        "demo",
+        "--publish",
+        "--namespace",
+        LaunchConfiguration("namespace"),
+    ]
     return LaunchDescription([*node_actions(MOUNT), ExecuteProcess(cmd=publish, output="screen")])

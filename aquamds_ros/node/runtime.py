@@ -57,14 +57,14 @@ def to_message(draft: Draft) -> Any:
     return realise(draft, _make)
 
 
-def raw_publishers(node_name: str, kinds: Mapping[str, str]) -> dict[str, Any]:
+def raw_publishers(node_name: str, namespace: str, kinds: Mapping[str, str]) -> dict[str, Any]:
     """Publishers that take serialised messages, for the topics whose types are installed."""
-    node = rclpy.create_node(node_name)
+    node = rclpy.create_node(node_name, namespace=namespace)
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     return {
-        topic: node.create_publisher(
-            message_class(kind), topic, latched if topic == "/tf_static" else 5
-        )
+        topic: node.create_publisher(message_class(kind), topic, latched)
+        if topic == "/tf_static"
+        else node.create_publisher(message_class(kind), topic.lstrip("/"), 5)
         for topic, kind in kinds.items()
         if message_class(kind)
     }

@@ -92,11 +92,8 @@ class Worker:
             for name, publisher in self._publishers.items()
             if publisher.get_subscription_count()
         ]
+        self._health.idle = not wanted
         if not wanted:
-            self._processor.scale, self._processor.tracker.reason = (
-                None,
-                "no output has a subscriber",
-            )
             return
         output = self._processor.see(
             self._decode(message), message.header, arrival, outputs.FULL_RESOLUTION in wanted

@@ -23,11 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--publish", action="store_true", help="play the dive on ROS topics instead, looping"
     )
+    parser.add_argument("--namespace", default="", help="for --publish")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.publish:
-        return _publish()
+        return _publish(args.namespace)
     from aquamds_ros.offline import summary
 
     # Only the demo's own earlier results are replaced unasked.
@@ -54,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def _publish() -> int:
+def _publish(namespace: str) -> int:
     stop = prepare_process()
     from aquamds_ros.node.runtime import raw_publishers, ros_context
     from aquamds_ros.offline.bags.reader import Bag
@@ -63,7 +64,7 @@ def _publish() -> int:
     kinds = {channel.topic: channel.kind for channel in bag.counts}
     records = list(bag.records(kinds))
     with ros_context([]):
-        publishers = raw_publishers("aquamds_demo", kinds)
+        publishers = raw_publishers("aquamds_demo", namespace, kinds)
         began = time.monotonic()
         for record in itertools.cycle(records):
             if record is records[0]:

@@ -20,6 +20,7 @@ from aquamds_ros import Camera, codecs, outputs
 from aquamds_ros.messages import drafts
 from aquamds_ros.messages.images import Decoder
 from aquamds_ros.settings import PARAMETERS
+from aquamds_synthesis.demo import MOUNT
 from made import CAMERA, small
 from rig import NODE_ENVIRONMENT, Rig, floats_of, range_reading, stamp_of, until
 
@@ -260,3 +261,22 @@ def test_a_bad_parameter_is_one_line_and_a_failed_exit(parameter, cause):
         assert rig.process.wait(60) == 1
         assert cause in rig.log
         assert "Traceback" not in rig.log
+
+
+def test_the_built_in_dive_played_live_gives_a_cloud():
+    mount = (f"{name}:={value}" for name, value in MOUNT.items())
+    with Rig(*mount, listen=["points"]) as rig:
+        play = [
+            sys.executable,
+            "-m",
+            "aquamds_ros",
+            "demo",
+            "--publish",
+            "--namespace",
+            rig.namespace,
+        ]
+        with subprocess.Popen(play, env=NODE_ENVIRONMENT) as player:
+            try:
+                assert until(lambda: rig.heard["points"])[0].width > 5000
+            finally:
+                player.terminate()

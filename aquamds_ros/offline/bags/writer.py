@@ -5,6 +5,7 @@ from typing import Any
 
 from rosbags import interfaces
 from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores
 from rosbags.typesys.store import Typestore
 
 from aquamds_ros.errors import InputError
@@ -38,7 +39,8 @@ class BagWriter:
             path.rmdir()
         if path.exists():
             raise InputError(f"{path} holds other files, and a bag needs a folder of its own")
-        self._types = types or standard_types()
+        # Range gained a last field after Humble. Humble ignores it, but Jazzy cannot do without.
+        self._types = types or standard_types(Stores.ROS2_JAZZY)
         self._writer = Writer(
             path, version=8, storage_plugin=STORAGES[storage]
         )  # Humble cannot read 9

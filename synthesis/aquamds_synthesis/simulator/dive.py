@@ -73,6 +73,7 @@ class Dive:
         return np.where((self._rng.random(len(beams)) < DROPPED) | np.isinf(ranges), -1.0, ranges)
 
     def altimeter(self, seconds: float, stamp: int) -> Draft:
+        distance = float(self._ranges("altimeter", seconds, np.eye(3)[:1])[0])
         return draft(
             "sensor_msgs/Range",
             header=drafts.header(stamp, "altimeter"),
@@ -80,7 +81,8 @@ class Dive:
             field_of_view=0.1,
             min_range=0.2,
             max_range=30.0,
-            range=float(self._ranges("altimeter", seconds, np.eye(3)[:1])[0]),
+            range=distance,
+            variance=(NOISE * distance) ** 2,
         )
 
     def dvl(self, seconds: float, stamp: int) -> Draft:
