@@ -12,21 +12,26 @@ from aquamds_ros.arrays import Bytes, Floats
 from aquamds_ros.errors import InputError
 
 UPRIGHT_COLOUR = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH  # follows EXIF rotation, drops alpha
+_DAMAGED = "the picture's data is damaged or cut short"
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM")
 
 
 def decode(data: bytes | Bytes, flags: int = cv2.IMREAD_UNCHANGED) -> Floats:
     """Decode to OpenCV's channel order. The header's size is checked before any pixel is read."""
+    file = io.BytesIO(data := bytes(data))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Pillow's own size warning, and notes on odd EXIF
-            frames.check_size(*Image.open(io.BytesIO(bytes(data)), formats=_FORMATS).size)
+            frames.check_size(*Image.open(file, formats=_FORMATS).size)
     except Image.DecompressionBombError as error:
         raise InputError(f"the picture's header claims too many pixels; {frames.LIMIT}") from error
     except OSError as error:
         raise InputError(
             "it is not a readable JPEG, PNG, TIFF, BMP, WebP or PNM picture"
         ) from error
+    # OpenCV 4 would fill the rest of a JPEG that has no end with grey.
+    if data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9", file.tell()) < 0:
+        raise InputError(_DAMAGED)
     return decode_checked(data, flags)
 
 
@@ -34,7 +39,7 @@ def decode_checked(data: bytes | Bytes, flags: int = cv2.IMREAD_UNCHANGED) -> Fl
     """For data whose size has been checked."""
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if pixels is None:
-        raise InputError("the picture's data is damaged or cut short")
+        raise InputError(_DAMAGED)
     return pixels
 
 

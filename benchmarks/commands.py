@@ -85,6 +85,14 @@ def offline(data, tmp):
         timed(
             f"simulate, {count} frames", "simulate", "-o", tmp / f"sim{count}", f"--frames={count}"
         )
+        timed(
+            "  in one process",
+            "simulate",
+            "-o",
+            tmp / f"one{count}",
+            f"--frames={count}",
+            "--workers=1",
+        )
         timed(f"eval, {count} frames", "eval", tmp / f"sim{count}")
     for folder in ("rgbd/geomar", "rgbd/nyu"):
         timed(

@@ -6,9 +6,14 @@ import time
 import cv2
 import numpy as np
 import psutil
+from rclpy.serialization import serialize_message
 
 from aquamds_ros import Camera, outputs
 from aquamds_ros.messages import drafts
+from aquamds_ros.messages.images import Decoder
+from aquamds_ros.node.runtime import to_message
+from aquamds_ros.processor import Processor
+from aquamds_ros.settings import Settings, with_values
 from aquamds_synthesis.demo import DIVE, MOUNT
 from common import clip, parser, show
 from rig import Rig, range_reading, until
@@ -56,6 +61,38 @@ def rate(size):
             [*np.percentile(delays, (50, 99)), megabytes(rig)],
             1,
         )
+
+
+def own_work(size):
+    """In this process: all that the node does to a frame besides the pipeline, up to serialising."""
+    processor = Processor(with_values(Settings(), MOUNT | {"camera.field_of_view": 70}))
+    pipeline, decode, rows = processor.pipeline, Decoder(), []
+
+    def timed_pipeline(*arguments, **options):
+        began = time.perf_counter()
+        result = pipeline(*arguments, **options)
+        rows[-1][0] = time.perf_counter() - began
+        return result
+
+    processor.pipeline = timed_pipeline
+    for index, rgb in enumerate([cv2.resize(rgb, size) for rgb in clip(DIVE)] * 3):
+        head = drafts.header(index * 10**9 // 30, "camera")
+        message = to_message(drafts.image(head, rgb, "bgr8"))
+        if index % 3 == 0:
+            processor.hear("range", to_message(range_reading(head, 1.5)), 0)
+        rows.append([0])
+        began = time.perf_counter()
+        output = processor.see(decode(message), message.header, 0, True)
+        for topics in (list(outputs.TOPICS)[:-1], [LAST]):
+            for _, draft in outputs.messages(output, head, topics):
+                serialize_message(to_message(draft))
+            rows[-1].append(time.perf_counter() - began)
+    model, *totals = np.mean(rows[10:], 0)
+    show(
+        "  its own share of a frame (%): without the preview, with",
+        [100 * (1 - model / total) for total in totals],
+        0,
+    )
 
 
 def soak(minutes):
@@ -119,3 +156,4 @@ if __name__ == "__main__":
     else:
         for size in ((640, 480), (1280, 720), (1920, 1080)):
             rate(size)
+            own_work(size)

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 from importlib.util import find_spec
 
 import numpy as np
@@ -15,10 +16,13 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
+from rosbags.highlevel import AnyReader
 
 from aquamds_ros import Camera, codecs, outputs
 from aquamds_ros.messages import drafts
 from aquamds_ros.messages.images import Decoder
+from aquamds_ros.offline.bags.types import standard_types
+from aquamds_ros.offline.bags.writer import BagWriter
 from aquamds_ros.settings import PARAMETERS
 from aquamds_synthesis.demo import MOUNT
 from made import CAMERA, small
@@ -280,3 +284,29 @@ def test_the_built_in_dive_played_live_gives_a_cloud():
                 assert until(lambda: rig.heard["points"])[0].width > 5000
             finally:
                 player.terminate()
+
+
+def test_replay_gives_what_the_live_node_gives(aquamds, tmp_path, dive):
+    listen = ("depth/image", "points", "preview/compressed")
+    with (
+        Rig(FORWARD, listen=listen) as rig,
+        closing(BagWriter(tmp_path / "in", types=standard_types())) as bag,
+    ):
+
+        def deliver(topic, draft):
+            bag.write(f"/{topic}", rig.stamp + (topic == "image"), draft)
+            rig.send(topic, draft)
+            time.sleep(0.05)
+
+        rig.connect("image", outputs.IMAGE)
+        deliver("camera_info", drafts.camera_info(rig.header(), CAMERA))
+        for index, rgb in enumerate(dive[:8]):
+            head = rig.header()
+            deliver("range", range_reading(drafts.header(0, "sounder"), 4 + index / 20))
+            deliver("image", drafts.image(head, rgb, "rgb8"))
+            rig.answer(listen[-1])
+        live = {f"/aquamds/{topic}": bytes(rig.answer(topic).data) for topic in listen}
+    aquamds("run", tmp_path / "in", "-o", tmp_path / "out", "-p", FORWARD)
+    with AnyReader([tmp_path / "out"]) as out:
+        last = {c.topic: out.deserialize(data, c.msgtype) for c, _, data in out.messages()}
+    assert all(bytes(last[topic].data) == data for topic, data in live.items())

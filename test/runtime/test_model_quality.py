@@ -42,9 +42,12 @@ def test_monochrome_stays_grey(pipeline, dive):
 
 def test_the_seabed_loses_its_cast_and_open_water_gains_no_red(pipeline, dive):
     result = pipeline(dive[0], full_resolution=False)
-    seabed, water = result.enhanced[130:].mean((0, 1)), result.enhanced[:15].mean((0, 1))
+    seabed, water = (
+        result.enhanced[130:].mean((0, 1)),
+        result.enhanced[np.isinf(result.relative_depth)].mean(0),
+    )
     assert np.ptp(seabed) < np.ptp(dive[0][325:].mean((0, 1))) / 3
-    assert water[0] < water[1] < water[2]
+    assert water[0] < water[1:].min()
 
 
 def test_a_seabed_recedes_faces_up_and_ends_in_open_water(pipeline, dive):

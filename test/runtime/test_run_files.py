@@ -94,7 +94,7 @@ def test_rotation_depth_and_alpha_do_not_change_a_picture(tmp_path, dive):
         )
     Image.fromarray(rgb).convert("RGBA").save(tmp_path / "alpha.png")
     cv2.imwrite(str(tmp_path / "deep.tif"), rgb[..., ::-1] * np.uint16(257))
-    cv2.imwrite(str(tmp_path / "twelve.png"), rgb[..., ::-1] * np.uint16(16))
+    cv2.imwrite(str(tmp_path / "twelve.png"), rgb[..., ::-1].astype(np.uint16) * 16)
     for path in tmp_path.iterdir():
         assert np.abs(pictures.read_picture(path).astype(int) - rgb).max() <= 4, path.name
 

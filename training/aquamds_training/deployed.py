@@ -19,7 +19,7 @@ from aquamds_synthesis.tensors import (
 )
 from aquamds_training import checkpoints
 from aquamds_training.data.batches import UNDECIDED
-from aquamds_training.losses import aligned
+from aquamds_training.losses.paper import aligned
 from aquamds_training.networks.compact import Compact
 from aquamds_training.networks.prediction import Prediction
 

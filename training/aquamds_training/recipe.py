@@ -52,7 +52,10 @@ class Loss(_Strict):
     normals: NonNegativeFloat = 0.25
     open_water: NonNegativeFloat = 0.3
     colour: NonNegativeFloat = 3.0
+    # On real photos, which have no clean picture:
     cast: NonNegativeFloat = 0.5
+    contrast: NonNegativeFloat = 6.0
+    halos: NonNegativeFloat = 4.0
 
 
 class Recipe(_Strict):

@@ -82,6 +82,8 @@ class Batches(Dataset[list[Part]]):
             crops = [
                 crop._replace(depth=2.5 * (crop.depth / 2.5) ** source.stretch) for crop in crops
             ]
+        if self._snow_only:
+            crops = [crop._replace(picture=degrade.roped(rng, crop.picture)) for crop in crops]
         if source.kind == "simulated":
             crops = [crop._replace(picture=degrade.repainted(rng, crop.picture)) for crop in crops]
         picture, *maps = (torch.from_numpy(np.stack(column)) for column in zip(*crops, strict=True))

@@ -37,6 +37,26 @@ def repainted(rng: Rng, clean: Bytes) -> Bytes:
     return cv2.transform(clean, np.eye(3) + own * sometimes(rng, 0.6, rng.uniform(0, 1.6)))
 
 
+def roped(rng: Rng, picture: Bytes) -> Bytes:
+    """Sometimes with bright ropes or tapes across it, which the snow finder must leave alone."""
+    if rng.random() < 0.65:
+        return picture
+    side, layer = max(picture.shape), np.zeros(picture.shape, np.uint8)
+    along = np.linspace(-1, 1, 24)[:, None]
+    for _ in range(rng.integers(1, 4)):
+        angle = rng.uniform(0, np.pi)
+        path = rng.uniform(0, side, 2) + along * side * 1.5 * np.array(
+            [np.cos(angle), np.sin(angle)]
+        )
+        path += along**2 * rng.normal(0, side / 4, 2)
+        colour = rng.uniform(25, 140) * np.array([1 - sometimes(rng, 0.5, rng.random()), 1, 1])
+        thickness = int(rng.choice([1, 1, 2, 3, 5]))
+        cv2.polylines(
+            layer, [(path * 8).astype(np.int32)], False, colour.tolist(), thickness, cv2.LINE_AA, 3
+        )
+    return cv2.add(picture, layer)
+
+
 def jitter(rng: Rng, image: Tensor, depth: Tensor) -> Tensor:
     """Other light on a real photo: more haze, less red, another exposure, sometimes no colour."""
     count = len(image)

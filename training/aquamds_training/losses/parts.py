@@ -1,0 +1,52 @@
+"""Masked statistics that the losses share."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from aquamds_synthesis.tensors import normals_from_depth
+from aquamds_training.data.batches import Batch
+
+Terms = Iterator[tuple[str, Tensor]]
+PICTURE = (1, 2, 3)
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum(PICTURE, keepdim=True) / (mask.sum(PICTURE, keepdim=True) + 1e-3)
+
+
+def quantile(values: Tensor, mask: Tensor, share: float) -> Tensor:
+    """Of each picture, from a ninth of its pixels."""
+    sample = values.detach().masked_fill(mask == 0, torch.nan)[..., ::3, ::3].flatten(1)
+    return sample.nanquantile(share, 1).nan_to_num().view(-1, 1, 1, 1)
+
+
+def without_worst(error: Tensor, known: Tensor, batch: Batch, share: float) -> Tensor:
+    """A teacher is most often wrong where the student disagrees with it most."""
+    if not share:
+        return known
+    return known * ((error <= quantile(error, known, 1 - share)) | (batch.exact > 0))
+
+
+def sized(values: Tensor, like: Tensor) -> Tensor:
+    return functional.avg_pool2d(values, values.shape[3] // like.shape[3])
+
+
+def gradient_matching(residual: Tensor, known: Tensor, scales: int = 4) -> Tensor:
+    """AquaMDS equation 10, with each scale averaged over its own pixels."""
+    total = torch.zeros_like(residual[:, :1, :1, :1])
+    for _ in range(scales):
+        across, down = known[..., 1:] * known[..., :-1], known[..., 1:, :] * known[..., :-1, :]
+        total = total + masked_mean(residual.diff(dim=3).abs(), across)
+        total = total + masked_mean(residual.diff(dim=2).abs(), down)
+        residual, known = residual[..., ::2, ::2], known[..., ::2, ::2]
+    return total
+
+
+def true_normals(log_depth: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
+    """Normals of a depth map that may hold NaN and inf, and where they are clear of any edge."""
+    values = log_depth.nan_to_num(99, 99)
+    step = functional.max_pool2d(values, 3, 1, 1) + functional.max_pool2d(-values, 3, 1, 1)
+    return normals_from_depth(values, rays), ((step < 0.25) & (values < 99)).float()

@@ -1,0 +1,98 @@
+"""Losses on colour and on marine snow."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from aquamds_synthesis.tensors import blur
+from aquamds_synthesis.wide.sensor import luminance
+from aquamds_training.data.batches import Batch
+from aquamds_training.losses.parts import PICTURE, Terms, masked_mean, sized
+from aquamds_training.networks.prediction import Colour, Snow, mixed
+from aquamds_training.recipe import Loss
+
+
+def _bands(image: Tensor) -> list[Tensor]:
+    """Fine and coarse detail of the luminance."""
+    fine = luminance(image)
+    coarse = functional.avg_pool2d(fine, 4)
+    return [fine - blur(fine), coarse - blur(blur(coarse))]
+
+
+def _liveliness(image: Tensor) -> Tensor:
+    """How much detail and colour each region has."""
+    chroma = image - luminance(image)
+    amounts = [*_bands(image), chroma - chroma.mean((2, 3), keepdim=True)]
+    return torch.cat(
+        [functional.adaptive_avg_pool2d(x.abs().mean(1, keepdim=True), (3, 4)) for x in amounts], 1
+    )
+
+
+def colour_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
+    # Every other pixel, not their mean: the gain must meet the noise and the detail as they are.
+    image, target, depth, water = (
+        x[..., ::2, ::2] for x in (batch.image, batch.target, batch.depth, batch.water)
+    )
+    enhanced = colour.apply(image)
+    error = enhanced - target
+    detail, chroma = error - blur(error), error - luminance(error)
+    yield (
+        "colour",
+        weights.colour * (error.abs() + detail.abs() + chroma.abs()) * batch.has_target / 2,
+    )
+    # Where it is unsure, a network lowers that error by making the picture dull.
+    yield (
+        "dullness",
+        weights.colour * (_liveliness(target) - _liveliness(enhanced)).relu() * batch.has_target,
+    )
+
+    real = 1 - batch.has_target
+    yield "cast", weights.cast * _cast(image, enhanced, depth, water) * real
+    lost = sum(
+        (1.15 * before.abs() - after * before.sign()).relu().mean(PICTURE, keepdim=True)
+        for before, after in zip(_bands(image), _bands(enhanced), strict=True)
+    )
+    greyed = (
+        (luminance(enhanced) - 1.7 * luminance(image) - 0.02).relu().mean(PICTURE, keepdim=True)
+    )
+    yield "contrast", weights.contrast * (lost + greyed / 3) * real
+    # An edge in the maps is an edge that the picture did not have: a halo.
+    small = mixed(colour.mix, sized(batch.image, colour.gain))
+    painted = sum(
+        (
+            colour.gain.diff(dim=axis) * small.narrow(axis, 1, small.shape[axis] - 1)
+            + colour.offset.diff(dim=axis)
+        )
+        .square()
+        .mean(PICTURE, keepdim=True)
+        for axis in (2, 3)
+    )
+    yield "halos", weights.halos * (painted + 1e-6) ** 0.5 * real
+
+
+def _cast(image: Tensor, enhanced: Tensor, depth: Tensor, water: Tensor) -> Tensor:
+    """A real photo has no target, but two things are known of it.
+
+    Over a whole region, near surfaces are grey to slightly warm, unless they were redder already.
+    And open water keeps its hue.
+    """
+    surface = (2.5 / depth.nan_to_num(2.5, torch.inf)).clamp(max=1) ** 2 * (water != 1)
+    weight = functional.adaptive_avg_pool2d(surface, (3, 3))
+    regions = functional.adaptive_avg_pool2d(torch.cat([enhanced, image], 1) * surface, (3, 3))
+    red, green, blue, red_before, green_before, _ = (regions / (weight + 1e-3)).split(1, 1)
+    too_cold = (green - red).relu() + (blue - green).relu()
+    too_warm = (red - 1.1 * green - 2 * (red_before - green_before).relu()).relu()
+    cast = masked_mean(too_cold + 2 * too_warm + (0.75 * green - blue).relu(), weight)
+    muted = torch.lerp(luminance(image), image, 0.65)
+    drift = (enhanced - luminance(enhanced) - muted + luminance(muted)).abs() * (water == 1)
+    return cast + 3 * drift.mean(PICTURE, keepdim=True)
+
+
+def snow_terms(snow: Snow, batch: Batch) -> Terms:
+    added = (batch.image - batch.target).amax(1, keepdim=True)
+    inside = (added > 0.025).float()
+    # A bright particle matters more than its faint rim, and a false alarm the more it would clip.
+    peaks = (batch.target - blur(blur(batch.target))).amax(1, keepdim=True).relu()
+    cost = 1 + inside * 25 * added + (1 - inside) * 20 * peaks
+    yield "snow", 10 * functional.binary_cross_entropy_with_logits(snow.logit, inside, cost)
+    yield "snow_amount", 100 * (snow.amount - added).abs() * inside
