@@ -10,6 +10,7 @@ from aquamds_ros.offline.pictures import find_pictures, read_picture
 from aquamds_ros.offline.sources import Frame, Selection, open_source
 from aquamds_synthesis import phiswid, rgbd, spectra
 from aquamds_training.data.frames import split
+from aquamds_training.evaluation.scoring import visible_depth
 
 
 def parser(description):
@@ -23,7 +24,7 @@ def with_truth(folder):
     """Each frame, with its depth in metres and its camera."""
     for picture, depth in rgbd.find_pairs(folder, None).values():
         rgb = read_picture(picture)
-        yield rgb, rgbd.read_depth(depth), rgbd.read_camera(picture, frames.size_of(rgb))
+        yield rgb, visible_depth(picture, depth), rgbd.read_camera(picture, frames.size_of(rgb))
 
 
 def held_out(folder):

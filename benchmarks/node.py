@@ -64,7 +64,7 @@ def rate(size):
 
 
 def own_work(size):
-    """In this process: all that the node does to a frame besides the pipeline, up to serialising."""
+    """In this process: all that the node does besides the pipeline, up to serialising."""
     processor = Processor(with_values(Settings(), MOUNT | {"camera.field_of_view": 70}))
     pipeline, decode, rows = processor.pipeline, Decoder(), []
 

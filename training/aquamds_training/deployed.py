@@ -19,7 +19,7 @@ from aquamds_synthesis.tensors import (
 )
 from aquamds_training import checkpoints
 from aquamds_training.data.batches import UNDECIDED
-from aquamds_training.losses.paper import aligned
+from aquamds_training.losses.parts import masked_mean
 from aquamds_training.networks.compact import Compact
 from aquamds_training.networks.prediction import Prediction
 
@@ -88,6 +88,14 @@ def _last(batch: Tensor) -> Tensor:
     return batch[0].permute(1, 2, 0)
 
 
+def _aligned(predicted: Tensor, truth: Tensor, known: Tensor) -> Tensor:
+    """The prediction after the least-squares scale and shift."""
+    centred = predicted - masked_mean(predicted, known)
+    scale = masked_mean(centred * truth, known) / (masked_mean(centred**2, known) + 1e-8)
+    # A negative scale would accept a map that has near and far swapped.
+    return scale.abs() * centred + masked_mean(truth, known)
+
+
 def _replaced(compact: Prediction, other: Prediction) -> Prediction:
     if other.log_depth is not None:
         return other
@@ -103,7 +111,7 @@ def _replaced(compact: Prediction, other: Prediction) -> Prediction:
         resize(x, disparity.shape)
         for x in (compact.log_depth, compact.water_logit, compact.log_error)
     )
-    fitted = aligned(disparity, (-log_depth).exp(), (-water_logit).sigmoid())
+    fitted = _aligned(disparity, (-log_depth).exp(), (-water_logit).sigmoid())
     return Prediction(-fitted.clamp(min=0.02).log(), water_logit, log_error, normals=other.normals)
 
 

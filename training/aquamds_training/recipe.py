@@ -55,7 +55,7 @@ class Loss(_Strict):
     # On real photos, which have no clean picture:
     cast: NonNegativeFloat = 0.5
     contrast: NonNegativeFloat = 6.0
-    halos: NonNegativeFloat = 4.0
+    halos: NonNegativeFloat = 2.5
 
 
 class Recipe(_Strict):

@@ -1,5 +1,6 @@
 """Scores an estimator on one case."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -40,6 +41,14 @@ def turned(estimator: Estimator) -> Estimator:
     return estimate
 
 
+def visible_depth(picture: Path, depth: Path) -> Floats:
+    """The truth, less what a mask says the water hides: a simulator knows that depth too."""
+    truth = rgbd.read_depth(depth)
+    if (mask := rgbd.beside(picture, "water.png")).exists():
+        truth[cv2.resize(read_map(mask), frames.size_of(truth)) > 127] = np.nan
+    return truth
+
+
 def score(case: Case, estimator: Estimator, alignment: str) -> Scored:
     rgb = read_picture(case.picture)
     camera = rgbd.read_camera(case.picture, frames.size_of(rgb))
@@ -52,7 +61,7 @@ def score(case: Case, estimator: Estimator, alignment: str) -> Scored:
     if estimate.depth is not None and estimate.normals is not None:
         panels["depth"] = views.depth_picture(estimate.depth)
         if case.depth:
-            truth = rgbd.read_depth(case.depth)
+            truth = visible_depth(case.picture, case.depth)
             panels["true depth"] = views.depth_picture(truth)
             metrics |= _depth(case, estimate.depth, estimate.confidence, truth, alignment)
             metrics |= _normals(case, estimate.normals, truth, camera)

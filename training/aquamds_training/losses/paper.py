@@ -17,12 +17,13 @@ from aquamds_training.networks.prediction import Prediction
 from aquamds_training.recipe import Loss
 
 
-def aligned(predicted: Tensor, truth: Tensor, known: Tensor) -> Tensor:
-    """The prediction after the least-squares scale and shift."""
-    centred = predicted - masked_mean(predicted, known)
-    scale = masked_mean(centred * truth, known) / (masked_mean(centred**2, known) + 1e-8)
-    # A negative scale would accept a map that has near and far swapped.
-    return scale.abs() * centred + masked_mean(truth, known)
+def normalised(disparity: Tensor, known: Tensor) -> Tensor:
+    """With no shift and unit spread, as in MiDaS.
+
+    A least-squares fit to the truth would let a flat map score well, and the sigmoid saturate.
+    """
+    centred = disparity - masked_mean(disparity, known)
+    return centred / (masked_mean(centred.abs(), known) + 1e-6)
 
 
 def paper_terms(prediction: Prediction, batch: Batch, weights: Loss) -> Terms:
@@ -33,9 +34,7 @@ def paper_terms(prediction: Prediction, batch: Batch, weights: Loss) -> Terms:
         share = batch.depth_weight / len(prediction.disparities)
         truth = sized(1 / batch.depth, disparity)
         known = truth.isfinite().float()
-        truth = truth.nan_to_num()
-        truth = truth / (masked_mean(truth, known) + 1e-3)
-        residual = aligned(disparity, truth, known) - truth
+        residual = normalised(disparity, known) - normalised(truth.nan_to_num(), known)
         kept = without_worst(residual.abs(), known, batch, weights.ignore_worst)
         matching = weights.gradient * gradient_matching(residual, kept)
         yield f"ssi/{scale}", (masked_mean(residual.abs(), kept) / 2 + matching) * share

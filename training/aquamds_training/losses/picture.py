@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aquamds_synthesis.tensors import blur
+from aquamds_synthesis.tensors import blur, resize
 from aquamds_synthesis.wide.sensor import luminance
 from aquamds_training.data.batches import Batch
 from aquamds_training.losses.parts import PICTURE, Terms, masked_mean, sized
@@ -26,6 +26,14 @@ def _liveliness(image: Tensor) -> Tensor:
     return torch.cat(
         [functional.adaptive_avg_pool2d(x.abs().mean(1, keepdim=True), (3, 4)) for x in amounts], 1
     )
+
+
+def _hues(image: Tensor) -> Tensor:
+    """How much each region's colours differ from their surroundings', whatever the cast."""
+    small = functional.avg_pool2d(image, 4)
+    around = resize(blur(functional.avg_pool2d(small, 4, ceil_mode=True)), small.shape) + 0.02
+    own = small - around * luminance(small) / luminance(around)
+    return functional.adaptive_avg_pool2d(own.abs().mean(1, keepdim=True), (3, 4))
 
 
 def colour_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
@@ -56,6 +64,8 @@ def colour_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
         (luminance(enhanced) - 1.7 * luminance(image) - 0.02).relu().mean(PICTURE, keepdim=True)
     )
     yield "contrast", weights.contrast * (lost + greyed / 3) * real
+    # The easiest way to have no cast is to have no colour.
+    yield "drained", weights.contrast * (1.4 * _hues(image) - _hues(enhanced)).relu() * real
     # An edge in the maps is an edge that the picture did not have: a halo.
     small = mixed(colour.mix, sized(batch.image, colour.gain))
     painted = sum(
@@ -73,19 +83,19 @@ def colour_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
 def _cast(image: Tensor, enhanced: Tensor, depth: Tensor, water: Tensor) -> Tensor:
     """A real photo has no target, but two things are known of it.
 
-    Over a whole region, near surfaces are grey to slightly warm, unless they were redder already.
+    Over a whole region, near surfaces are slightly warm, unless they were redder already.
     And open water keeps its hue.
     """
     surface = (2.5 / depth.nan_to_num(2.5, torch.inf)).clamp(max=1) ** 2 * (water != 1)
     weight = functional.adaptive_avg_pool2d(surface, (3, 3))
     regions = functional.adaptive_avg_pool2d(torch.cat([enhanced, image], 1) * surface, (3, 3))
     red, green, blue, red_before, green_before, _ = (regions / (weight + 1e-3)).split(1, 1)
-    too_cold = (green - red).relu() + (blue - green).relu()
-    too_warm = (red - 1.1 * green - 2 * (red_before - green_before).relu()).relu()
+    too_cold = (1.05 * green - red).relu() + (blue - 0.93 * green).relu()
+    too_warm = (red - 1.14 * green - 2 * (red_before - green_before).relu()).relu()
     cast = masked_mean(too_cold + 2 * too_warm + (0.75 * green - blue).relu(), weight)
-    muted = torch.lerp(luminance(image), image, 0.65)
+    muted = torch.lerp(luminance(image), image, 0.75)
     drift = (enhanced - luminance(enhanced) - muted + luminance(muted)).abs() * (water == 1)
-    return cast + 3 * drift.mean(PICTURE, keepdim=True)
+    return cast + 5 * drift.mean(PICTURE, keepdim=True)
 
 
 def snow_terms(snow: Snow, batch: Batch) -> Terms:
