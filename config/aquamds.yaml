@@ -60,7 +60,7 @@
 
     output:
       # Metric depth with less confidence is NaN. A number from 0 to 1.
-      min_confidence: 0.3
+      min_confidence: 0.5
       # The cloud takes every nth row and column of the depth map. A whole number from 1 to 32.
       cloud_stride: 1
       # Of the enhanced picture. One of rgb8, bgr8.

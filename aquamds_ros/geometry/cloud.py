@@ -9,7 +9,7 @@ from aquamds_ros.geometry.camera import Camera
 from aquamds_ros.geometry.tracker import Scale
 from aquamds_ros.pipeline import Result
 
-LEAST_CONFIDENCE = 0.3
+LEAST_CONFIDENCE = 0.5  # an expected error of about a fifth
 CLEAR_WAY = 0.9  # the probability of open water above which depth is +inf
 _MOST_STEP = 1.1  # between neighbouring depths; past it, a pixel flies between two surfaces
 

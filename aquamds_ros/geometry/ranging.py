@@ -11,7 +11,7 @@ from aquamds_ros.geometry.readings import Altitude, Beam, Vector
 
 MOST_TILT = math.radians(30)  # between the seabed in view and the level that the sounder implies
 LEAST_SEABED = 0.1  # of the picture
-_OWN_SLOPE = 0.3  # how far the predicted slope is believed over the sounder's level
+_OWN_SLOPE = 0.2  # how far the predicted slope is believed over the sounder's level
 
 
 class Claim(NamedTuple):
@@ -44,7 +44,7 @@ def _landed(beam: Beam, glimpse: Glimpse) -> Claim | str | None:
     if glimpse.trusted[footprint].mean() < 0.3:
         return "the beam lands on open water, or where depth is in doubt"
     # A sounder reports the first strong echo, which comes from the near part of its footprint.
-    echo = np.percentile(lengths[footprint & glimpse.trusted], 50 - min(30, 300 * radius))
+    echo = np.percentile(lengths[footprint & glimpse.trusted], 50 - min(15, 100 * radius))
     return Claim(math.log(distance / echo), 0.06)
 
 

@@ -287,7 +287,7 @@ def test_the_built_in_dive_played_live_gives_a_cloud():
 
 
 def test_replay_gives_what_the_live_node_gives(aquamds, tmp_path, dive):
-    listen = ("depth/image", "points", "preview/compressed")
+    listen = ("depth/image", "points", "enhanced/image", "preview/compressed")
     with (
         Rig(FORWARD, listen=listen) as rig,
         closing(BagWriter(tmp_path / "in", types=standard_types())) as bag,
