@@ -31,7 +31,6 @@ if __name__ == "__main__":
         "runs/uformer_without_snow",
         "runs/wavenet",
         "runs/enhancer",
-        "shipped",
     ):
         estimator, rows = open_estimator(name), []
         for wet, clean in islice(paper_pairs(data), 0, None, 3):

@@ -91,9 +91,10 @@ def _last(batch: Tensor) -> Tensor:
 def _aligned(predicted: Tensor, truth: Tensor, known: Tensor) -> Tensor:
     """The prediction after the least-squares scale and shift."""
     centred = predicted - masked_mean(predicted, known)
-    scale = masked_mean(centred * truth, known) / (masked_mean(centred**2, known) + 1e-8)
+    level = masked_mean(truth, known)
+    scale = masked_mean(centred * (truth - level), known) / (masked_mean(centred**2, known) + 1e-5)
     # A negative scale would accept a map that has near and far swapped.
-    return scale.abs() * centred + masked_mean(truth, known)
+    return scale.abs() * centred + level
 
 
 def _replaced(compact: Prediction, other: Prediction) -> Prediction:

@@ -2,7 +2,7 @@
 # `make weights` runs the stages before it.
 network: compact
 start_from: ["{runs}/first_student"]
-minutes: 73
+minutes: 80
 ema: 0.998
 optimiser: {rate: 0.002, encoder_factor: 0.7, weight_decay: 0.03, decay_from: 0.2, warm_up: 0.01}
 loss: {normals: 0.4, open_water: 0.4}

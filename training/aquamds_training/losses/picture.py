@@ -65,11 +65,16 @@ def colour_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
     )
     yield "contrast", weights.contrast * (lost + greyed / 3) * real
     # The easiest way to have no cast is to have no colour.
-    yield "drained", weights.contrast * (1.4 * _hues(image) - _hues(enhanced)).relu() * real
+    yield "drained", weights.contrast * (1.15 * _hues(image) - _hues(enhanced)).relu() * real
     # Red that the camera never recorded may bring a pixel to a warm grey, and no further.
     allowed = torch.maximum(1.2 * enhanced[:, 1:2].detach().relu() + 0.01, 1.6 * image[:, :1])
     invented = (enhanced[:, :1] - allowed).relu().square().mean(PICTURE, keepdim=True)
     yield "invented_red", weights.contrast / 2 * (invented + 1e-6) ** 0.5 * real
+    # Every term above also shrinks with the picture's brightness, so that must be held.
+    was, now = (functional.adaptive_avg_pool2d(luminance(x), (3, 3)) for x in (image, enhanced))
+    level = was.mean(PICTURE, keepdim=True) + 1e-3
+    wanted = was * (0.45 / level).sqrt().clamp(0.95, 1.5)
+    yield "darkened", weights.contrast / 3 * (0.95 * wanted - now).relu() * real
     # An edge in the maps is an edge that the picture did not have: a halo.
     small = mixed(colour.mix, sized(batch.image, colour.gain))
     painted = sum(
