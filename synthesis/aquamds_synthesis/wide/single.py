@@ -26,14 +26,14 @@ def submerge_one(
     clean: Bytes, depth: Floats, camera: Camera, pose: Floats, conditions: Conditions, rng: Rng
 ) -> tuple[Bytes, Mask]:
     """The underwater picture, and where it shows only water."""
-    rays = camera.rays(frames.size_of(clean))
-    poses = torch.tensor(pose[None], dtype=torch.float32)
-    scenes = Scenes(to_batch([clean]), to_batch([depth]), to_batch([rays]), poses)
     # Sums split between threads round differently, and the bytes would then depend on the cores.
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
+        rays = camera.rays(frames.size_of(clean))
+        poses = torch.tensor(pose[None], dtype=torch.float32)
+        scenes = Scenes(to_batch([clean]), to_batch([depth]), to_batch([rays]), poses)
         wet = submerge(scenes, [conditions], rng)
+        return to_picture(wet.image[0]), wet.open_water[0, 0].numpy()
     finally:
         torch.set_num_threads(threads)
-    return to_picture(wet.image[0]), wet.open_water[0, 0].numpy()
