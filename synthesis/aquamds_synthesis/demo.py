@@ -18,7 +18,7 @@ MOUNT = {"range.direction": [0.0, 0.9397, 0.342], "range.position": [0.0, 0.1624
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "-o", "--output", type=Path, default=Path("out/demo"), help="(default: %(default)s)"
+        "-o", "--output", type=Path, default=Path("demo_output"), help="(default: %(default)s)"
     )
     parser.add_argument(
         "--publish", action="store_true", help="play the dive on ROS topics instead, looping"

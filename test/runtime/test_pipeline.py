@@ -108,7 +108,7 @@ def test_the_demo_runs_without_the_offline_libraries_or_ros(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "preview.mp4" in done.stdout
-    assert len(list(tmp_path.glob("out/demo/points/*.ply"))) > 20
+    assert len(list(tmp_path.glob("demo_output/points/*.ply"))) > 20
 
 
 def test_doctor_and_bench_report(aquamds):
