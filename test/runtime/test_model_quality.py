@@ -69,7 +69,7 @@ def test_specks_are_removed_and_a_thin_rope_is_not(pipeline, dive):
         change = cv2.absdiff(pipeline(cv2.add(clean, mark)).enhanced, pipeline(clean).enhanced)
         left[name] = change[mark > 20].mean() / mark[mark > 20].mean()
     assert left["specks"] < 0.35
-    assert left["rope"] > 0.7
+    assert left["rope"] > 0.8
 
 
 def test_real_frames_meet_the_floor(aquamds, real_data):

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import signal
+import struct
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from PIL import Image
 from plyfile import PlyData
 
 from aquamds_ros.offline import pictures, sinks
+from aquamds_ros.offline.video import VideoReader
 from made import small
 
 
@@ -195,3 +197,17 @@ def test_stopping_early_leaves_a_playable_video(
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert summary["stopped_early"]
     assert 6 <= len(read_video(tmp_path / "out/enhanced.mp4")) == summary["frames"] < 40
+
+
+def test_a_video_is_turned_upright(tmp_path, dive):
+    rgb, path = small(dive[0]), tmp_path / "phone.mp4"
+    write_video(path, [np.rot90(rgb).copy()] * 2, [0, 33])
+    # The track header's matrix, from the identity to a quarter turn clockwise.
+    data = path.read_bytes()
+    identity, turn = (
+        struct.pack(">5i", a << 16, b << 16, 0, -b << 16, a << 16) for a, b in ((1, 0), (0, 1))
+    )
+    track = data.rindex(b"tkhd")
+    path.write_bytes(data[:track] + data[track:].replace(identity, turn, 1))
+    (_, upright), _ = VideoReader(path)
+    assert np.abs(upright.astype(int) - rgb).mean() < 8
