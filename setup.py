@@ -80,7 +80,7 @@ setup(
         "tensorrt": ["cuda-bindings", "onnx>=1.15"],
         "train": TRAIN,
         "marigold": [*TRAIN, "diffusers>=0.33"],
-        "test": ["pytest", "hypothesis", "psutil", "plyfile", "rosbags-image", "pvlib>=0.11"],
+        "test": ["pytest>=9", "hypothesis", "psutil", "plyfile", "rosbags-image", "pvlib>=0.11"],
     },
     entry_points={
         "console_scripts": ["aquamds = aquamds_ros.cli:main"],

@@ -2,12 +2,14 @@
 
 import itertools
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections import defaultdict, deque
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +71,26 @@ def until(condition, seconds=20):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.005)
     return value
+
+
+def end(process):
+    """Ask first, since a killed process leaves its shared memory behind; but never wait for long."""
+    process.terminate()
+    process.send_signal(signal.SIGCONT)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(5)
+    process.kill()
+    process.wait()
+
+
+@contextmanager
+def python(*words, **options):
+    """Another process in this one's ROS domain."""
+    process = subprocess.Popen([sys.executable, *words], env=NODE_ENVIRONMENT, **options)
+    try:
+        yield process
+    finally:
+        end(process)
 
 
 def stamp_of(message):
@@ -188,8 +210,7 @@ class Rig:
         return future.result()
 
     def close(self):
-        self.process.terminate()
-        self.process.wait(10)
+        end(self.process)
         self._running = False
         self._thread.join()
         self.node.destroy_node()

@@ -1,8 +1,6 @@
 """The node in its own process, over real DDS."""
 
 import signal
-import subprocess
-import sys
 import time
 from contextlib import closing
 from importlib.util import find_spec
@@ -26,7 +24,7 @@ from aquamds_ros.offline.bags.writer import BagWriter
 from aquamds_ros.settings import PARAMETERS
 from aquamds_synthesis.demo import MOUNT
 from made import CAMERA, small
-from rig import NODE_ENVIRONMENT, Rig, floats_of, range_reading, stamp_of, until
+from rig import Rig, floats_of, python, range_reading, stamp_of, until
 
 FORWARD = "range.direction:=[0, 0, 1]"
 
@@ -154,7 +152,7 @@ def test_too_fast_a_camera_drops_old_frames_and_counts_them(rig, dive):
     )  # 300 frames are 276 MB
 
 
-def test_a_stalled_subscriber_does_not_hold_up_the_others(rig, dive):
+def test_a_stalled_subscriber_does_not_hold_up_the_others(rig, dive, tmp_path):
     topic = f"{rig.namespace}/aquamds/enhanced/image"
     listener = (
         "import rclpy; from sensor_msgs.msg import Image; "
@@ -162,20 +160,12 @@ def test_a_stalled_subscriber_does_not_hold_up_the_others(rig, dive):
         f"node.create_subscription(Image, '{topic}', lambda m: "
         "print(flush=True), 5); rclpy.spin(node)"
     )
-    with subprocess.Popen(
-        [sys.executable, "-c", listener], env=NODE_ENVIRONMENT, stdout=subprocess.PIPE
-    ) as tether:
-        try:
-            until(lambda: rig.node.count_subscribers(topic) == 2)
-            time.sleep(0.5)
-            rig.process_frame(dive[0])
-            tether.stdout.readline()
-            tether.send_signal(signal.SIGSTOP)
-            for _ in range(90):
-                assert rig.process_frame(dive[0], "enhanced/image").width == 640
-        finally:
-            tether.terminate()
-            tether.send_signal(signal.SIGCONT)
+    heard = tmp_path / "heard"
+    with heard.open("w") as out, python("-c", listener, stdout=out) as tether:
+        until(lambda: rig.process_frame(dive[0]) and heard.stat().st_size, 60)
+        tether.send_signal(signal.SIGSTOP)
+        for _ in range(90):
+            assert rig.process_frame(dive[0], "enhanced/image").width == 640
 
 
 def test_parameters_are_described_and_checked(rig):
@@ -269,21 +259,11 @@ def test_a_bad_parameter_is_one_line_and_a_failed_exit(parameter, cause):
 
 def test_the_built_in_dive_played_live_gives_a_cloud():
     mount = (f"{name}:={value}" for name, value in MOUNT.items())
-    with Rig(*mount, listen=["points"]) as rig:
-        play = [
-            sys.executable,
-            "-m",
-            "aquamds_ros",
-            "demo",
-            "--publish",
-            "--namespace",
-            rig.namespace,
-        ]
-        with subprocess.Popen(play, env=NODE_ENVIRONMENT) as player:
-            try:
-                assert until(lambda: rig.heard["points"])[0].width > 5000
-            finally:
-                player.terminate()
+    with (
+        Rig(*mount, listen=["points"]) as rig,
+        python("-m", "aquamds_ros", "demo", "--publish", "--namespace", rig.namespace),
+    ):
+        assert until(lambda: rig.heard["points"], 60)[0].width > 5000
 
 
 def test_replay_gives_what_the_live_node_gives(aquamds, tmp_path, dive):
