@@ -74,7 +74,7 @@ def until(condition, seconds=20):
 
 
 def end(process):
-    """Ask first, since a killed process leaves its shared memory behind; but never wait for long."""
+    """Ask first, since a killed process leaves its shared memory behind."""
     process.terminate()
     process.send_signal(signal.SIGCONT)
     with suppress(subprocess.TimeoutExpired):

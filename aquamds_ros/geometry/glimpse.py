@@ -1,6 +1,7 @@
 """A frame's geometry, small enough to keep for a while and to search many times."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,7 +12,12 @@ from aquamds_ros.pipeline import Result
 
 SIZE = (64, 48)
 _LEAST_CONFIDENCE = 0.3
-_SEARCH = 6  # pixels of SIZE that the view may move between frames
+
+
+class Seabed(NamedTuple):
+    point: Floats  # a near one
+    normal: Floats  # downward
+    flat: float  # the share of the surfaces in view that lie on this plane
 
 
 def sampled(values: Floats) -> Floats:
@@ -30,15 +36,17 @@ class Glimpse:
         self.log_depth = np.log(self.depth)
         self.normals = sampled(result.normals)
         small = cv2.resize(result.enhanced, (4 * SIZE[0], 4 * SIZE[1]))
-        self.colours = cv2.resize(small, SIZE, interpolation=cv2.INTER_AREA).astype(np.float32)
-        self.seabeds: dict[bytes, tuple[Floats, Floats] | str] = {}  # by the direction of "down"
+        small = cv2.resize(small, (2 * SIZE[0], 2 * SIZE[1]))
+        self.grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)  # at twice SIZE
+        self.colours = cv2.resize(small, SIZE).astype(np.float32)
+        self.seabeds: dict[bytes, Seabed | str] = {}  # by the direction of "down"
 
     @cached_property
     def points(self) -> Floats:
         return np.dstack([self.rays * self.depth[..., None], self.depth])
 
     @cached_property
-    def _texture(self) -> Floats:
+    def texture(self) -> Floats:
         grey = cv2.cvtColor(self.colours, cv2.COLOR_RGB2GRAY)
         return cv2.GaussianBlur(grey, (0, 0), 1) - cv2.blur(grey, (11, 11))
 
@@ -54,28 +62,3 @@ class Glimpse:
         ray = self.rays[row, column]
         slack = 0.1 * (1 + (ray**2).sum(1))
         return pixels, inside & (np.abs(ray - points[:, :2] / points[:, 2:]).max(1) < slack)
-
-    def change_from(self, before: "Glimpse") -> float | None:
-        """How much larger this frame's log depths are than the last one's.
-
-        None if the two do not show the same scene.
-        """
-        inner = np.s_[_SEARCH:-_SEARCH, _SEARCH:-_SEARCH]
-        x = y = _SEARCH
-        # Bare sand has no texture to match; then the depths alone must agree.
-        if max(self._texture[inner].std(), before._texture[inner].std()) > 1.5:
-            match = cv2.matchTemplate(before._texture, self._texture[inner], cv2.TM_CCOEFF_NORMED)
-            _, likeness, _, (x, y) = cv2.minMaxLoc(match)
-            if likeness < 0.5:
-                return None
-        moved = np.s_[y : y + SIZE[1] - 2 * _SEARCH, x : x + SIZE[0] - 2 * _SEARCH]
-        both = self.trusted[inner] & before.trusted[moved]
-        if both.mean() < 0.03:
-            return None
-        change = (self.log_depth[inner] - before.log_depth[moved])[both]
-        if np.median(np.abs(change - np.median(change))) > 0.15:
-            return None
-        # Pixel for pixel, not surface for surface: a vehicle nears each surface that it follows,
-        # while the seabed as a whole stays as far away as it was.
-        still = self.trusted & before.trusted
-        return float(np.median((self.log_depth - before.log_depth)[still])) if still.any() else None

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from aquamds_ros.arrays import Floats
-from aquamds_ros.geometry.glimpse import Glimpse
+from aquamds_ros.geometry.glimpse import Glimpse, Seabed
 from aquamds_ros.geometry.readings import Altitude, Beam, Vector
 
 MOST_TILT = math.radians(30)  # between the seabed in view and the level that the sounder implies
 LEAST_SEABED = 0.1  # of the picture
-_OWN_SLOPE = 0.2  # how far the predicted slope is believed over the sounder's level
+_OWN_SLOPE = 0.5  # how far the predicted slope is believed over the sounder's level
+_LEAST_FLAT = 0.18  # of the surfaces in view, that lie on the seabed's plane
+_MOST_BELOW = 0.2  # of the level surfaces, that may lie well under it
 
 
 class Claim(NamedTuple):
@@ -61,18 +63,18 @@ def from_altitude(altitude: Altitude, glimpse: Glimpse) -> Claim | str:
     seabed = glimpse.seabeds[key]
     if isinstance(seabed, str):
         return seabed
-    point, normal = seabed
+    point, normal, flat = seabed
     # The plane is followed back from where it is seen to where the sounder meets it. Predicted
     # slopes are about as uncertain as real seabeds are uneven, so neither is trusted alone.
     normal = _unit(_OWN_SLOPE * normal + (1 - _OWN_SLOPE) * down)
     relative, metres = point @ normal, (altitude.origin + altitude.distance * down) @ normal
     if metres <= 0 or relative < 0.1 * np.linalg.norm(point):
         return "the seabed is seen at too shallow an angle"
-    return Claim(math.log(metres / relative), 0.1, seen=False)
+    return Claim(math.log(metres / relative), 0.1 * max(1, 0.4 / flat), seen=False)
 
 
-def find_seabed(glimpse: Glimpse, down: Floats) -> tuple[Floats, Floats] | str:
-    """A near point on the dominant level plane, and its downward normal; or why there is none."""
+def find_seabed(glimpse: Glimpse, down: Floats) -> Seabed | str:
+    """The dominant level plane, or why there is none."""
     points, normals, trusted = (
         x[::2, ::2] for x in (glimpse.points, glimpse.normals, glimpse.trusted)
     )
@@ -84,15 +86,18 @@ def find_seabed(glimpse: Glimpse, down: Floats) -> tuple[Floats, Floats] | str:
     ranges = np.linalg.norm(points, axis=1)
     nearness = np.minimum(np.percentile(ranges, 25) / ranges, 1) ** 2
     # The plane is `points @ plane = 1`, which makes each residual a relative error of depth.
-    residual = heights[level] / np.median(heights[level]) - 1
+    residual = heights[level] / np.percentile(heights[level], 70) - 1
     for width in (0.3, 0.15, 0.1, 0.08, 0.08):
         # Rocks stand above a seabed, and nothing lies under it.
-        weights = nearness / (1 + (residual / np.where(residual < 0, width, 1.5 * width)) ** 2) ** 2
+        weights = nearness / (1 + (residual / np.where(residual < 0, width, 4 * width)) ** 2) ** 2
         weighted = points.T * weights
         plane = np.linalg.solve(weighted @ points + 1e-9 * np.eye(3), weighted.sum(1))
         residual = points @ plane - 1
-    if (np.abs(residual) < 0.12).sum() < LEAST_SEABED * level.size:
+    flat = (np.abs(residual) < 0.06).sum() / trusted.sum()
+    if flat < _LEAST_FLAT or (np.abs(residual) < 0.12).sum() < LEAST_SEABED * level.size:
         return "the seabed in view is too uneven"
+    if (residual > 0.15).mean() > _MOST_BELOW:
+        return "the level surface in view stands above the seabed, as a boulder's top does"
     if _unit(plane) @ down < math.cos(MOST_TILT):
         return "the surface in view is not level with the sounder"
-    return points.T @ weights / weights.sum(), _unit(plane)
+    return Seabed(points.T @ weights / weights.sum(), _unit(plane), flat)

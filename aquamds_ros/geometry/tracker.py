@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aquamds_ros.arrays import Floats
-from aquamds_ros.geometry import ranging, sparse
+from aquamds_ros.geometry import motion, ranging, sparse
 from aquamds_ros.geometry.camera import Camera
 from aquamds_ros.geometry.glimpse import Glimpse
 from aquamds_ros.geometry.readings import Altitude, Beam, Points, Reading
@@ -16,8 +16,9 @@ from aquamds_ros.pipeline import Result
 
 READINGS_TO_START = 4
 _AGREEMENT = 0.15  # of log scale, between the readings that start it
-_GATE = 0.25  # of log scale; a reading further off than this is an outlier
-_DRIFT = 0.05  # of log scale in a second, that carrying it between frames does not see
+_GATE = 0.35  # of log scale; a reading further off than this is an outlier
+_DRIFT = 0.07  # of log scale in a second, that carrying it between frames does not see
+_BOULDER = 2.0  # times its own size: the expected error of a drop in an unseen altitude
 _HISTORY = 2.0  # seconds of frames kept for late readings
 _PROBATION = 3.0  # seconds for which an unseen beam's new level must hold
 _CORRECTION_FADE = 0.5  # seconds
@@ -119,7 +120,7 @@ class ScaleTracker:
             last = self._frames[-1]
             if time < last.time:
                 self.reset("time jumped back")
-            elif (change := glimpse.change_from(last.glimpse)) is None:
+            elif (change := motion.unit_change(last.glimpse, glimpse)) is None:
                 self.reset("the scene changed abruptly")
             else:
                 drift = last.drift + change
@@ -154,7 +155,9 @@ class ScaleTracker:
         if isinstance(reading, Points) or (certain and self._log_scale is None):
             self._log_scale, self._variance = measured, claim.spread**2
         elif self._log_scale is not None and abs(measured - self._log_scale) < _GATE:
-            gain = self._variance / (self._variance + claim.spread**2)
+            # What lies on a seabed can only shorten an altitude, so a drop is believed slowly.
+            drop = 0 if claim.seen else max(self._log_scale - measured, 0)
+            gain = self._variance / (self._variance + claim.spread**2 + (_BOULDER * drop) ** 2)
             self._log_scale += gain * (measured - self._log_scale)
             self._variance *= 1 - gain
         else:

@@ -1,8 +1,10 @@
 """Metric scale, on scenes whose depth is exact."""
 
 import math
+from dataclasses import replace
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -86,6 +88,36 @@ def test_it_starts_on_the_fourth_reading_and_goes_stale_after_a_second():
 def test_the_scale_follows_the_networks_unit_between_readings():
     found = factors([(wall(2), Beam(2))] * 4 + [(wall(2, unit=unit), None) for unit in (1.5, 0.7)])
     assert found[-2:] == pytest.approx([1.5, 0.7], rel=0.01)
+
+
+def test_metres_shrink_between_readings_as_a_wall_comes_nearer():
+    def nearer(distance):
+        result = wall(1)  # the network's unit hides the approach, and only the picture shows it
+        zoom = cv2.getRotationMatrix2D((127.5, 95.5), 0, 2 / distance)
+        return replace(result, enhanced=cv2.warpAffine(result.enhanced, zoom, (256, 192)))
+
+    distances = np.linspace(1.95, 1.6, 8)
+    found = factors([(nearer(2), Beam(2))] * 4 + [(nearer(one), None) for one in distances])
+    assert found[4:] == pytest.approx(distances, rel=0.03)
+
+
+def test_bare_sand_carries_the_scale_by_its_depth_alone():
+    bare = [replace(floor(unit=unit), enhanced=np.zeros((8, 8, 3), np.uint8)) for unit in (1, 2)]
+    found = factors([(bare[0], Altitude(1.5))] * 4 + [(bare[1], None)])
+    assert found[-1] == pytest.approx(2, rel=0.02)
+
+
+@pytest.mark.parametrize("width", [60, 120, 170, 200])
+def test_a_boulders_flat_top_is_not_taken_for_the_seabed(width):
+    result = floor(1.5)
+    result.relative_depth[125:, 40 : 40 + width] /= 2.4
+    scale = once(result, Altitude(1.5))
+    assert "boulder" in scale if isinstance(scale, str) else scale.factor == pytest.approx(1, 0.1)
+
+
+def test_a_stone_under_the_sounder_hardly_moves_the_scale():
+    found = factors([(floor(1), Altitude(one)) for one in [1] * 20 + [0.75] * 8])
+    assert found[-1] == pytest.approx(1, rel=0.03)
 
 
 @given(st.lists(st.sampled_from([0, -1, math.nan, math.inf, 0.3, 9, 25]), min_size=1, max_size=8))
