@@ -35,9 +35,22 @@ def resize(batch: Tensor, like: Sequence[int]) -> Tensor:
     return functional.interpolate(batch, tuple(like[-2:]), mode="bilinear")
 
 
+def _padded(batch: Tensor, axis: int) -> Tensor:
+    """With both edges repeated."""
+    last = batch.narrow(axis, batch.shape[axis] - 1, 1)
+    return torch.cat([batch.narrow(axis, 0, 1), batch, last], axis)
+
+
+def dilate(batch: Tensor) -> Tensor:
+    """The largest of each 3 x 3. On a CPU, pooling one channel is several times slower."""
+    padded = _padded(_padded(batch, 2), 3)
+    rows = padded[..., :-2, :].maximum(padded[..., 1:-1, :]).maximum(padded[..., 2:, :])
+    return rows[..., :-2].maximum(rows[..., 1:-1]).maximum(rows[..., 2:])
+
+
 def blur(batch: Tensor) -> Tensor:
     """A 3 x 3 binomial filter."""
-    padded = functional.pad(batch, (1, 1, 1, 1), mode="replicate")
+    padded = _padded(_padded(batch, 2), 3)
     rows = padded[..., :-2, :] + 2 * padded[..., 1:-1, :] + padded[..., 2:, :]
     return (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16
 
@@ -51,13 +64,25 @@ def directions(rays: Tensor) -> Tensor:
     return torch.cat([rays, torch.ones_like(rays[:, :1])], 1)
 
 
-def normals_from_depth(log_depth: Tensor, rays: Tensor) -> Tensor:
-    """Unit normals that face the camera, by central differences. Any lens model will do."""
-    padded = functional.pad(torch.cat([log_depth, rays], 1), (1, 1, 1, 1), mode="replicate")
-    z_u, x_u, y_u = (padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]).split(1, 1)
-    z_v, x_v, y_v = (padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]).split(1, 1)
+def slopes_of(values: Tensor) -> Tensor:
+    """Each channel's change for a pixel to the right, then for a pixel down."""
+    across = _padded(values[..., 1:] - values[..., :-1], 3)
+    down = _padded(values[..., 1:, :] - values[..., :-1, :], 2)
+    return 0.5 * torch.cat(
+        [across[..., 1:] + across[..., :-1], down[..., 1:, :] + down[..., :-1, :]], 1
+    )
+
+
+def normals_from_slopes(slopes: Tensor, rays: Tensor) -> Tensor:
+    """Unit normals that face the camera, from log depth's slopes. Any lens model will do."""
+    z_u, z_v = slopes.split(1, 1)
+    x_u, y_u, x_v, y_v = slopes_of(rays).split(1, 1)
     # By the chain rule, these are log depth's slopes along x / z and y / z, times `area`.
     area = x_u * y_v - x_v * y_u
-    slopes = torch.cat([z_u * y_v - z_v * y_u, z_v * x_u - z_u * x_v], 1) / area.clamp(min=1e-12)
-    normals = torch.cat([slopes, -1 - (slopes * rays).sum(1, keepdim=True)], 1)
+    tilts = torch.cat([z_u * y_v - z_v * y_u, z_v * x_u - z_u * x_v], 1) / area.clamp(min=1e-12)
+    normals = torch.cat([tilts, -1 - (tilts * rays).sum(1, keepdim=True)], 1)
     return normals / length(normals)
+
+
+def normals_from_depth(log_depth: Tensor, rays: Tensor) -> Tensor:
+    return normals_from_slopes(slopes_of(log_depth), rays)

@@ -40,14 +40,15 @@ def _colour(rng: Rng, kind: str) -> Floats:
     return np.minimum(typical * np.exp(hue + brightness), 0.9)
 
 
-def draw_material(rng: Rng, kind: str) -> Material:
+def draw_material(rng: Rng, kind: str, darkening: float = 1.0) -> Material:
     plain = 0.25 if kind in ("paint", "white") else 1.0
     sand = kind == "sand"
     middle = [*textures.CLOUDS, *textures.GRAIN, *(textures.RIPPLES if sand else textures.CELLS)]
     fine = [*textures.CLOUDS[:3], *textures.GRAIN]
+    darkening = darkening if kind in ("rock", "metal", "weed") else 1.0
     return Material(
-        _colour(rng, kind),
-        _colour(rng, rng.choice(["weed", "rock", "rock", "coral", "sand", "sand"])),
+        _colour(rng, kind) * darkening,
+        _colour(rng, rng.choice(["weed", "rock", "rock", "coral", "sand", "sand"])) * darkening,
         np.array([rng.uniform(-0.3, 2.5) / plain + sand * 0.5, log_uniform(rng, 0.5, 5)]),
         np.array([rng.choice(textures.CLOUDS), rng.choice(middle), rng.choice(fine)]),
         np.array([log_uniform(rng, *span) for span in ((4, 20), (1.2, 4), (0.4, 1.3))]),

@@ -107,7 +107,7 @@ def ropes(rng: Rng, terrain: Terrain) -> Props:
     moored = shapes.lines(start, end, 50, rng.normal(0, 0.4, (count, 3)))
     laid = shapes.lines(start, _spots(rng, terrain, count, 7), 50, rng.normal(0, 1, (count, 3)))
     for paths in (moored, terrain.under(laid[..., :2]) + UP * 0.03):
-        radius = rng.uniform(0.006, 0.025, (count, 1))
+        radius = rng.uniform(0.006, 0.03, (count, 1))
         yield shapes.tubes(paths, radius, 5), rng.choice(["white", "paint", "metal"])
 
 
@@ -119,6 +119,15 @@ def wrecks(rng: Rng, terrain: Terrain) -> Props:
     ship = np.concatenate([shapes.hulls(1), cabins])
     whole = shapes.placed(rng, ship.reshape(1, 1, -1, 3), centre, size, 0.25)
     yield whole.reshape(ship.shape), "metal"
+
+
+def panels(rng: Rng, terrain: Terrain) -> Props:
+    """Smooth painted things as large as a wall: a hull overhead, and the sides of a tank."""
+    size = np.array([[5.0, 1.5, 1.0]]) * log_uniform(rng, 0.6, 1.6)
+    afloat = _spots(rng, terrain, 1, 3) + UP * (size + rng.uniform(0.8, 2.5))
+    yield shapes.placed(rng, shapes.hulls(1), afloat, size, 0.03), "paint"
+    sizes = _sizes(rng, 3, 2.5, 1) * (1.5, 0.04, 1)
+    yield shapes.placed(rng, shapes.boxes(3), _spots(rng, terrain, 3, 4), sizes, 0.02), "paint"
 
 
 def debris(rng: Rng, terrain: Terrain) -> Props:
@@ -144,11 +153,12 @@ PROPS: dict[Callable[[Rng, Terrain], Props], float] = {
     rubble: 0.6,
     corals: 0.35,
     weeds: 0.15,
-    pipes: 0.25,
-    pilings: 0.2,
-    frames: 0.22,
+    pipes: 0.3,
+    pilings: 0.25,
+    frames: 0.3,
     ropes: 0.4,
     wrecks: 0.15,
-    debris: 0.45,
+    panels: 0.1,
+    debris: 0.5,
     shoals: 0.35,
 }

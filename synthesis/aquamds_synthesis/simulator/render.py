@@ -53,12 +53,13 @@ def render(scene: Scene, camera: Camera, pose: Floats) -> View:
     points += normals * (0.01 + 0.003 * z[..., None])
     # Under water, daylight comes mostly from overhead.
     sky = _reaches(scene, points, hit, unit(0.6 * normals + np.array([0, 0, 1], "f4")), 1.5)
-    light = (1 - scene.sunshine) * (0.12 + 0.88 * sky) * (0.12 + 0.22 * (1 + bumped[..., 2]) ** 2)
+    light = (scene.ambient + sky) * (scene.ambient + 0.22 * (1 + bumped[..., 2]) ** 2)
+    light *= 1 - scene.sunshine
     if scene.sunshine:
         sun = _reaches(scene, points, hit, scene.sun, 0.08)
         light += scene.sunshine * sun * np.maximum(bumped @ scene.sun, 0)
     linear = albedo * (light * hit)[..., None]
     if hit.any():
-        linear *= 0.6 / max(float(np.percentile(linear[hit][::7], 98)), 0.15)
+        linear *= 0.6 / max(float(np.percentile(linear[hit][::7], 98)), 0.05)
     clean = cv2.convertScaleAbs(cv2.pow(linear, 1 / GAMMA), alpha=255)
     return View(clean, depth, normals @ rotation * hit[..., None])

@@ -8,7 +8,7 @@ from embreex.rtcore_scene import EmbreeScene
 from scipy import spatial
 
 from aquamds_ros.arrays import Floats, Mask
-from aquamds_synthesis.draws import Rng, sometimes
+from aquamds_synthesis.draws import Rng, log_uniform, sometimes
 from aquamds_synthesis.simulator.materials import Material, draw_material
 from aquamds_synthesis.simulator.props import PROPS
 from aquamds_synthesis.simulator.terrain import Terrain
@@ -41,7 +41,9 @@ class Scene:
         self.terrain = terrain
         self.sun = unit(np.array([*rng.normal(0, 0.35, 2), 1], np.float32))
         self.sunshine = sometimes(rng, 0.55, rng.uniform(0.1, 0.7))  # the rest is diffuse
-        materials = [draw_material(rng, "sand"), draw_material(rng, "rock")]
+        self.ambient = log_uniform(rng, 0.02, 0.15)  # what light is left in the deepest shade
+        overgrown = 1 - sometimes(rng, 0.5, rng.uniform(0.3, 0.8))  # all but sand is this dark
+        materials = [draw_material(rng, "sand"), draw_material(rng, "rock", overgrown)]
         batches = [(terrain.grid[None], terrain.rocky[None].astype(np.int32))]
         for make in [make for make, share in PROPS.items() if rng.random() < share]:
             for grids, kind in make(rng, terrain):
@@ -49,7 +51,7 @@ class Scene:
                     gap = spatial.cKDTree(path).query(grids, distance_upper_bound=_CLEARANCE)[0]
                     grids = grids[np.isinf(gap).all((1, 2))]
                 index = len(materials) + rng.integers(_VARIANTS, size=(len(grids), 1, 1))
-                materials += [draw_material(rng, kind) for _ in range(_VARIANTS)]
+                materials += [draw_material(rng, kind, overgrown) for _ in range(_VARIANTS)]
                 if kind == "rock" and rng.random() < 0.6:
                     index[:] = 1  # one geology throughout, so that colour does not outline shape
                 batches.append((grids, np.broadcast_to(index, grids.shape[:3])))

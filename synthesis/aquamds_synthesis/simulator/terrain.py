@@ -5,8 +5,9 @@ from scipy import ndimage
 
 from aquamds_ros.arrays import Floats
 from aquamds_synthesis.draws import Rng, fractal, log_uniform, sometimes
+from aquamds_synthesis.simulator.shapes import waves
 
-KINDS = ("plain", "plain", "plain", "reef", "reef", "canyon", "wall")
+KINDS = ("plain", "plain", "plain", "reef", "reef", "canyon", "canyon", "wall")
 _SAMPLES = 256
 _STRETCH = 4.0  # grid lines are sinh-spaced: 11 cm apart in the middle, metres apart at the rim
 _REACH = 3.5
@@ -16,6 +17,7 @@ class Terrain:
     """A height field some 110 m across, with a mask of where it is rock and not sand."""
 
     def __init__(self, rng: Rng, kind: str) -> None:
+        self.kind = kind
         line = _STRETCH * np.sinh(np.linspace(-_REACH, _REACH, _SAMPLES))
         x, y = np.meshgrid(line, line)
 
@@ -34,13 +36,20 @@ class Terrain:
         elif kind in ("canyon", "wall"):
             across = x + 1.2 * noise(50, 3.2)
             edge = np.abs(across) if kind == "canyon" else across
-            outcrop = (edge - rng.uniform(0.6, 3)) * rng.uniform(0.4, 1.2) + 0.4 * outcrop
+            outcrop = (edge - log_uniform(rng, 0.4, 3)) * rng.uniform(0.4, 1.2) + 0.4 * outcrop
             rise = rng.uniform(1.5, 7)
         rock = np.tanh(np.maximum(outcrop, 0) * rng.uniform(0.6, 2))
         crags = np.abs(noise(14, 2.3, 5)) * rng.uniform(0.1, 0.4) + noise(5, 1.8, 4) * 0.04
         self.height = height + rock * rise + np.minimum(rock * 3, 1) * crags
         self.rocky = ndimage.binary_dilation(rock > 0, np.ones((3, 3)))  # so it ends on the flat
         self.grid = np.dstack([x, y, self.height])
+        if kind in ("canyon", "wall"):  # a height field alone has no ledges or overhangs
+            bulges = sum(
+                waves(rng, self.grid[None], frequency)[0, ..., 0] / frequency
+                for frequency in (0.7, 1.8, 4.5)
+            )
+            lean = rng.uniform(0, 0.3) * rise * rock * np.tanh(across)
+            self.grid[..., 0] += np.minimum(rock * 4, 1) * bulges * rng.uniform(0.08, 0.3) - lean
 
     def under(self, xy: Floats) -> Floats:
         """The points of the seabed at ... x 2 positions."""

@@ -81,7 +81,7 @@ def draw_conditions(
         attenuation=_triple(attenuation),
         backscatter=_triple(attenuation.min() * (attenuation / attenuation.min()) ** rng.random()),
         daylight=_triple(daylight * dimming),
-        veil=_triple(veil * log_uniform(rng, 0.035, 0.45)),
+        veil=_triple(veil * log_uniform(rng, 0.022, 0.45)),
         veil_slope=rng.uniform(-0.3, 1.8),
         forward_scatter=sometimes(rng, 0.6, rng.uniform(0, 1)),
         caustics=sometimes(rng, 0.3 if below < 10 else 0, rng.uniform(0.1, 0.55)),
