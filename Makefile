@@ -34,12 +34,12 @@ $(VENV)/.test: $(VENV)/.base test/requirements.txt
 	touch $@
 
 benchmarks: $(VENV)/.test
-	set -e; for name in speed node commands synthesis metres quality; do \
+	set -e; for name in speed node commands synthesis metres quality detector; do \
 		$(BIN)/python benchmarks/$$name.py --data $(DATA); done
 
 # Every step resumes, so run it again after an interruption.
 weights: $(VENV)/.test
-	$(AQUAMDS) simulate -o runs/simulated --frames 12000 --seed 1
+	$(AQUAMDS) simulate -o runs/simulated --frames 18000 --seed 1
 	set -e; for name in simulated_only snow teacher first_student; do \
 		$(TRAIN) training/recipes/$$name.yaml --data $(DATA); done
 	$(AQUAMDS) label $(DATA)/underwater -o runs/labelled --teacher runs/teacher

@@ -32,15 +32,17 @@ def held_out(folder):
     return split(list(find_pictures(folder).values()), 0.1)[1]
 
 
-def paper_pairs(data):
+def paper_pairs(data, water_types=(None,)):
     """Underwater and clean, in PHISWID's own mode, from scenes that no recipe trains on."""
     rng, cameras = np.random.default_rng(1), spectra.plausible_cameras()
     for picture in held_out(data / "rgbd"):
         clean = read_picture(picture)
         size = frames.size_of(clean)
         depth = rgbd.filled(rgbd.read_depth(rgbd.beside(picture, "depth.png")), size)
-        shift, particles = phiswid.draw_shift(rng, cameras), phiswid.draw_particles(rng, size)
-        yield phiswid.synthesise(clean, depth, shift, particles, cameras), clean
+        for water_type in water_types:
+            shift = phiswid.draw_shift(rng, cameras, water_type)
+            particles = phiswid.draw_particles(rng, size)
+            yield phiswid.synthesise(clean, depth, shift, particles, cameras), clean
 
 
 def clip(path):

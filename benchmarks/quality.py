@@ -11,7 +11,7 @@ import numpy as np
 
 from aquamds_ros import Pipeline, frames
 from aquamds_ros.offline.pictures import read_map, read_picture
-from aquamds_synthesis import rgbd
+from aquamds_synthesis import phiswid, rgbd
 from aquamds_training.evaluation.colour import fidelity
 from common import clip, held_out, paper_pairs, parser, show, with_truth
 
@@ -80,7 +80,7 @@ def open_water(pipeline, data):
 def fidelities(pipeline, data):
     scores = [
         [list(fidelity(pipeline(x).enhanced, clean).values()) for x in (wet, clean)]
-        for wet, clean in paper_pairs(data)
+        for wet, clean in paper_pairs(data, phiswid.WATER_TYPES)
     ]
     for name, values in zip(
         ("paper-mode pairs", "clean pictures"), np.mean(scores, 0), strict=True

@@ -126,8 +126,20 @@ def test_dnesa_prefers_edges_that_follow_the_picture_and_variance_lowers_a_score
     assert np.diff(dnesa.scores([even, even | {"depth_local_variance": 2.0}])) < 0
 
 
-def test_the_average_ignores_each_teachers_unit_and_keeps_open_water():
-    other = TRUTH.relative_depth * 7
+def test_the_average_ignores_each_teachers_unit_and_keeps_far_open_water():
+    seabed = plane((0, 1, 1), 2)
+    other = seabed.relative_depth * 7
     other[:10], other[-10:] = np.inf, np.nan
-    depth = selection.average([(TRUTH.relative_depth, TRUTH.normals), (other, TRUTH.normals)])[0]
-    assert np.isposinf(depth[:10]).all() and (depth[10:] / TRUTH.relative_depth[10:]).std() < 1e-5
+    depth = selection.average([(seabed.relative_depth, seabed.normals), (other, seabed.normals)])[0]
+    assert np.isposinf(depth[:10]).all() and (depth[10:] / seabed.relative_depth[10:]).std() < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("normal", "outcome"), [((0, 1, 0.5), np.isfinite), ((0, 0.5, 1), np.isnan)]
+)
+def test_what_another_teacher_sees_near_is_not_open_water(normal, outcome):
+    scene = plane(normal, 2)
+    other = scene.relative_depth.copy()
+    other[-20:] = np.inf
+    depth = selection.average([(scene.relative_depth, scene.normals), (other, scene.normals)])[0]
+    assert outcome(depth[-20:]).all()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 torch = pytest.importorskip("torch")
 from aquamds_ros import AquaError
 from aquamds_ros.backends.agreement import check_agreement
-from aquamds_synthesis.tensors import normals_from_depth, to_batch
+from aquamds_synthesis.tensors import normals_from_depth, slopes_of, to_batch
 from aquamds_training import checkpoints, networks
 from aquamds_training.data.batches import Batch
 from aquamds_training.data.crops import draw_crop
@@ -93,7 +93,13 @@ def exact_batch():
         one,
         0 * one,
         one,
+        one,
     )
+
+
+def depth_loss(log_depth, batch, **weights):
+    prediction = Prediction(log_depth, 0 * log_depth, 0 * log_depth, slopes_of(log_depth))
+    return losses(prediction, batch, Loss(**weights))["depth"]
 
 
 @given(st.floats(0.1, 10), st.floats(0.2, 1))
@@ -106,7 +112,7 @@ def test_the_papers_loss_forgives_scale_and_shift_and_ours_only_scale(scale, shi
         ]
 
     def ours(depth):
-        return losses(Prediction(depth.log(), batch.water, batch.water), batch, Loss())["depth"]
+        return depth_loss(depth.log(), batch)
 
     assert paper(scale / batch.depth + shift) < 1e-3 < paper(shift - scale / batch.depth)
     assert ours(scale * batch.depth) < 1e-4 < ours(scale * (batch.depth + shift))
@@ -116,12 +122,7 @@ def test_the_worst_pixels_of_a_pseudo_label_are_ignored():
     batch = exact_batch()
     wrong = batch.depth.log()
     wrong[..., :12, :] += 2
-    errors = [
-        losses(Prediction(wrong, batch.water, batch.water), batch, Loss(ignore_worst=share))[
-            "depth"
-        ]
-        for share in (0.1, 0)
-    ]
+    errors = [depth_loss(wrong, batch, ignore_worst=share) for share in (0.1, 0)]
     assert errors[0] < 1e-4 and errors[1] > 0.1
 
 
@@ -142,3 +143,13 @@ def test_crops_mirrors_and_turns_keep_the_geometry_true(seed):
 def test_the_shipped_model_is_the_shipped_weights(pipeline):
     check_agreement(pipeline.backend, TorchBackend(deploy(checkpoints.SHIPPED_WEIGHTS)), "fp32")
     assert sum(path.stat().st_size for path in checkpoints.SHIPPED_WEIGHTS.parent.iterdir()) < 16e6
+
+
+def test_a_rope_thinner_than_the_predictions_pixels_must_be_predicted():
+    batch = exact_batch()._replace(exact=torch.ones(1, 1, 1, 1))
+    batch.depth[:] = 4
+    batch.depth[..., 100] = 1
+    without = torch.zeros(1, 1, 96, 128)
+    with_rope = without.clone()
+    with_rope[..., 50] = np.log(1 / 4)
+    assert depth_loss(with_rope, batch) < 1e-4 and depth_loss(without, batch) > 0.02

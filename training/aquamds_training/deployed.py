@@ -14,7 +14,7 @@ from aquamds_synthesis.tensors import (
     directions,
     from_channels_last,
     length,
-    normals_from_depth,
+    normals_from_slopes,
     resize,
 )
 from aquamds_training import checkpoints
@@ -36,9 +36,9 @@ class Deployed(nn.Module):
 
     def forward(self, image: Tensor, rays: Tensor) -> tuple[Tensor, ...]:
         frame = from_channels_last(image).contiguous()[None]
-        lift = functional.pixel_shuffle(self.compact.snow.packed(frame).lift(), 4)
-        ceiling = (frame + lift).clamp(0, 1)
-        small = functional.avg_pool2d(frame + lift.clamp(max=0), 2).relu()
+        snow = self.compact.snow(frame)
+        small = snow.behind(frame)
+        ceiling = snow.ceiling(small).clamp(max=1)
         prediction = self.compact(small)
         mix, gain, offset = prediction.colour
         rays = rays[None].permute(0, 3, 1, 2)
@@ -49,7 +49,7 @@ class Deployed(nn.Module):
         if prediction.normals:
             normals = resize(prediction.normals[0], _MAPS)
         else:
-            normals = normals_from_depth(log_depth, resize(rays, log_depth.shape))
+            normals = normals_from_slopes(prediction.slopes, resize(rays, log_depth.shape))
             normals = resize(normals, _MAPS)
         # Neither interpolation nor a learned head promises that a normal faces the camera.
         looks = directions(rays)

@@ -45,7 +45,7 @@ class Monitor:
         if prediction.enhanced is not None:
             pictures.append(prediction.enhanced)
         if prediction.snow is not None:
-            pictures.append(batch.image + prediction.snow.lift().clamp(max=0))
+            pictures.append(prediction.snow.repaired(batch.image))
         if prediction.log_depth is not None:
             depths.append(prediction.log_depth.exp())
         depths += [1 / disparity for disparity in prediction.disparities[:1]]

@@ -27,9 +27,11 @@ class Source(_Strict):
     # What is done to the picture. blank: black, blinded or silted out. jitter: light and haze.
     water: Literal["wide", "paper", "none", "blank", "jitter"]
     labels: str = "zoe"  # photos: the teacher, or `best` for the choice of `aquamds select`
-    # A power on depth. On simulated frames, the teachers span only 0.8 of the true log depth.
+    # A power on depth. On simulated frames, the teachers span only 0.8 of the true log depth, and
+    # a student that is unsure spans less than its labels.
     stretch: PositiveFloat = 1.0
     depth_weight: NonNegativeFloat = 1.0
+    colour_weight: NonNegativeFloat = 1.0
     snow: bool = True
     turned: Share = 0.2  # the share that is turned by a right angle or two
     held_out: Share = 0.0  # the last part of each subfolder, which training never sees

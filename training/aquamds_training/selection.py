@@ -23,7 +23,11 @@ _SHOWN = 10
 
 
 def average(candidates: list[Label]) -> Label:
-    """The geometric mean, after bringing all to one factor. Any teacher can call open water."""
+    """The geometric mean, after bringing all to one factor.
+
+    Any teacher can call open water, but a pool's smooth floor looks like it. So where another sees
+    something near, the depth is unknown; and if that faces up, it is a floor.
+    """
     logs = np.log([depth for depth, _ in candidates])
     known = np.isfinite(logs)
     common = known.all(0)
@@ -31,8 +35,12 @@ def average(candidates: list[Label]) -> Label:
         logs -= np.median(logs[:, common], axis=1)[:, None, None]
     with np.errstate(invalid="ignore"):
         depth = np.exp(np.where(known, logs, 0).sum(0) / known.sum(0)).astype(np.float32)
-    depth[np.isposinf(logs).any(0)] = np.inf
-    return depth, unit(np.sum([normals for _, normals in candidates], axis=0))
+    normals = np.array([normals for _, normals in candidates])
+    water = np.isposinf(logs).any(0)
+    near = water & (depth < (np.percentile(depth[common], 75) if common.any() else 0))
+    floor = near & (known & (normals[..., 1] < -0.7)).any(0)
+    depth[water & ~near], depth[near & ~floor] = np.inf, np.nan
+    return depth, unit(normals.sum(0))
 
 
 def choose(rgb: Bytes, candidates: dict[str, Label], rule: str) -> tuple[Label, dict[str, object]]:

@@ -145,7 +145,7 @@ def train(
         if run.progress >= 1:
             log.info("%s has already spent its budget", run.path)
             return run.path
-        batches = Batches(recipe, rank)
+        batches = Batches(recipe, rank, int(os.getenv("WORLD_SIZE", "1")))
         model: nn.Module = run.network.train()
         if compiled:
             model.compile()

@@ -1,7 +1,7 @@
 # The snow finder, on close-ups with and without added snow.
 network: snow
 size: [96, 96]
-steps: 11000
+steps: 15000
 ema: 0.998
 optimiser: {rate: 0.006, weight_decay: 0.01}
 data:

@@ -51,11 +51,12 @@ class Batch(NamedTuple):
     depth_weight: Tensor
     exact: Tensor  # 1 where depth is true, 0 where it is a pseudo-label
     has_target: Tensor
+    colour_weight: Tensor
 
 
 class Batches(Dataset[list[Part]]):
-    def __init__(self, recipe: Recipe, rank: int = 0) -> None:
-        self._recipe, self._rank = recipe, rank
+    def __init__(self, recipe: Recipe, rank: int = 0, ranks: int = 1) -> None:
+        self._recipe, self._rank, self._ranks = recipe, rank, ranks
         self._snow_only = recipe.network == "snow"
         keys = [(s.kind, s.folder, s.labels, s.held_out) for s in recipe.data]
         shared = {
@@ -76,7 +77,9 @@ class Batches(Dataset[list[Part]]):
 
     def _part(self, rng: Rng, number: int, count: int) -> Part:
         source, frames, size = self._recipe.data[number], self._frames[number], self._recipe.size
-        chosen = [frames[index] for index in rng.integers(len(frames), size=count)]
+        # Each process has a share of the frames, so that they do not all keep the same in memory.
+        share = range(self._rank % len(frames), len(frames), self._ranks)
+        chosen = [frames[share[index]] for index in rng.integers(len(share), size=count)]
         crops = [draw_crop(rng, frame, size, source.turned, self._snow_only) for frame in chosen]
         if source.stretch != 1:
             crops = [
@@ -141,7 +144,12 @@ class Batches(Dataset[list[Part]]):
         unseen = (water.mean((1, 2, 3), keepdim=True) > 0.98) | (source.water == "blank")
         unknown = depth.isnan() | ~part.knows_water.to(device).view(-1, 1, 1, 1)
         water = water.masked_fill(unknown, torch.nan).masked_fill(unseen, UNDECIDED)
-        weights = source.depth_weight, source.kind == "simulated", source.kind != "photos"
+        weights = (
+            source.depth_weight,
+            source.kind == "simulated",
+            source.kind != "photos",
+            source.colour_weight,
+        )
         filled = (image.new_full((len(image), 1, 1, 1), weight) for weight in weights)
         return Batch(image, target, depth, water, rays, sent(part.normals), *filled)
 

@@ -28,8 +28,14 @@ def repainted(rng: Rng, clean: Bytes) -> Bytes:
     Without the first, a network learns to drain colour. Without the second, it takes any surface
     with no texture for open water.
     """
-    if rng.random() < 0.25:
+    smoothing = rng.random()
+    if smoothing < 0.13:
         clean = cv2.bilateralFilter(clean, 7, rng.uniform(30, 120), 3)
+    elif smoothing < 0.26:
+        plain = cv2.medianBlur(clean, int(rng.choice([11, 21, 41])))
+        differs = cv2.cvtColor(cv2.absdiff(clean, plain), cv2.COLOR_RGB2GRAY)
+        kept = (differs / np.float32(rng.uniform(15, 35)) - 0.7).clip(0.03, 1)
+        clean = cv2.blendLinear(clean, plain, kept, 1 - kept)
     mean = np.array(cv2.mean(clean)[:3]) + 1
     own = (
         np.eye(3) - np.outer(mean, np.ones(3)) / mean.sum()

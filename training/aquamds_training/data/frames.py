@@ -18,7 +18,7 @@ from aquamds_training import labels
 from aquamds_training.recipe import Source
 
 LONGEST_SIDE = 512
-_KEPT_BYTES = 4e9  # for each source; frames past it are decoded each time
+_KEPT_BYTES = 2.4e9  # for each source; frames past it are decoded each time
 
 
 class Frame(NamedTuple):

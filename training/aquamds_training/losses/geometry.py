@@ -1,8 +1,10 @@
 """Our own loss on depth, normals, open water and confidence."""
 
+import torch
+from torch import Tensor
 from torch.nn import functional
 
-from aquamds_synthesis.tensors import length, normals_from_depth
+from aquamds_synthesis.tensors import dilate, length, normals_from_depth, normals_from_slopes
 from aquamds_training.data.batches import Batch
 from aquamds_training.losses.parts import (
     PICTURE,
@@ -18,32 +20,51 @@ from aquamds_training.networks.prediction import Prediction
 from aquamds_training.recipe import Loss
 
 
+def _nearest(log_depth: Tensor, like: Tensor) -> Tensor:
+    """At the prediction's size. A pixel on an edge takes the nearer side, so that ropes remain."""
+    mean = sized(log_depth, like)
+    step = log_depth.shape[3] // like.shape[3]
+    least = -functional.max_pool2d(-log_depth.nan_to_num(99, 99), step)
+    return torch.where((mean - least > 0.1) & (least < 99), least, mean)
+
+
+def _slender(log_depth: Tensor) -> Tensor:
+    """1 on things a few pixels wide that stand in front of what is on both sides."""
+    values = log_depth.nan_to_num(9, 9)
+    without = -dilate(dilate(-dilate(dilate(values))))
+    return (without - values > 0.15).float()
+
+
 def geometry_terms(prediction: Prediction, batch: Batch, weights: Loss) -> Terms:
     predicted, water_logit, log_error = prediction[:3]
     assert predicted is not None and water_logit is not None and log_error is not None
-    truth, water, rays = (sized(x, predicted) for x in (batch.depth.log(), batch.water, batch.rays))
+    assert prediction.slopes is not None
+    truth = _nearest(batch.depth.log(), predicted)
+    water, rays = (sized(x, predicted) for x in (batch.water, batch.rays))
     known = truth.isfinite().float()
+    emphasis = 1 + 2 * _slender(truth) * batch.exact
     residual = predicted - truth.nan_to_num(0, 0)
     residual = residual - quantile(residual, known, 0.5)  # depth is right up to one factor
     error = residual.abs()
     kept = without_worst(error, known, batch, weights.ignore_worst)
-    yield "depth", masked_mean(error, kept) * batch.depth_weight
+    yield "depth", masked_mean(error * emphasis, kept) * batch.depth_weight
     yield "gradient", weights.gradient * gradient_matching(residual, known) * batch.depth_weight
     middle = masked_mean(predicted, known)
     behind = (middle.detach() + 1.2 - predicted).relu() * (water == 1)
     yield "anchor", 0.01 * middle**2 + 0.1 * behind.mean(PICTURE, keepdim=True)
 
     normals, smooth = true_normals(truth, rays)
+    trust = weights.normals * batch.depth_weight * (0.3 + 0.7 * batch.exact)
+    chord = length(normals_from_slopes(prediction.slopes, rays) - normals)
+    yield "normals", masked_mean(chord, smooth) * trust
     chord = length(normals_from_depth(predicted, rays) - normals)
-    trust = batch.depth_weight * (0.3 + 0.7 * batch.exact)
-    yield "normals", weights.normals * masked_mean(chord, smooth) * trust
+    yield "depth_normals", masked_mean(chord, smooth) * trust / 2
 
-    surprise = functional.binary_cross_entropy_with_logits(
-        water_logit, water.nan_to_num(), reduction="none"
-    )
-    yield "open_water", weights.open_water * surprise * water.isfinite()
+    clear = (water * (1 - known * (water >= 0.5))).nan_to_num()  # a rope makes its pixel a surface
+    surprise = functional.binary_cross_entropy_with_logits(water_logit, clear, reduction="none")
+    yield "open_water", weights.open_water * surprise * water.isfinite() * emphasis
     # The likelihood of a Laplace distribution, whose width is then the expected error.
     yield (
         "confidence",
-        0.05 * masked_mean((error.detach() + 0.01) * (-log_error).exp() + log_error, known),
+        0.08 * masked_mean((error.detach() + 0.01) * (-log_error).exp() + log_error, known),
     )

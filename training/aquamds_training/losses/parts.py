@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aquamds_synthesis.tensors import normals_from_depth
+from aquamds_synthesis.tensors import dilate, normals_from_depth
 from aquamds_training.data.batches import Batch
 
 Terms = Iterator[tuple[str, Tensor]]
@@ -48,5 +48,5 @@ def gradient_matching(residual: Tensor, known: Tensor, scales: int = 4) -> Tenso
 def true_normals(log_depth: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
     """Normals of a depth map that may hold NaN and inf, and where they are clear of any edge."""
     values = log_depth.nan_to_num(99, 99)
-    step = functional.max_pool2d(values, 3, 1, 1) + functional.max_pool2d(-values, 3, 1, 1)
+    step = dilate(values) + dilate(-values)
     return normals_from_depth(values, rays), ((step < 0.25) & (values < 99)).float()

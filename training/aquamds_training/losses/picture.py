@@ -37,25 +37,29 @@ def _hues(image: Tensor) -> Tensor:
 
 
 def colour_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
-    # Every other pixel, not their mean: the gain must meet the noise and the detail as they are.
-    image, target, depth, water = (
-        x[..., ::2, ::2] for x in (batch.image, batch.target, batch.depth, batch.water)
-    )
-    enhanced = colour.apply(image)
+    """Each kind of picture has terms of its own, so only its rows are worked on."""
+    for terms, has_target in ((_against_target, 1), (_without_target, 0)):
+        rows = ((batch.has_target == has_target) & (batch.colour_weight > 0)).flatten()
+        if not rows.any():
+            continue
+        # Every other pixel, not their mean: the gain must meet noise and detail as they are.
+        some = Batch(*(x[..., ::2, ::2][rows] for x in batch))
+        for name, value in terms(Colour(*(x[rows] for x in colour)), some, weights):
+            yield name, value * some.colour_weight * rows.float().mean()
+
+
+def _against_target(colour: Colour, batch: Batch, weights: Loss) -> Terms:
+    enhanced, target = colour.apply(batch.image), batch.target
     error = enhanced - target
     detail, chroma = error - blur(error), error - luminance(error)
-    yield (
-        "colour",
-        weights.colour * (error.abs() + detail.abs() + chroma.abs()) * batch.has_target / 2,
-    )
+    yield "colour", weights.colour * (error.abs() + detail.abs() + chroma.abs()) / 2
     # Where it is unsure, a network lowers that error by making the picture dull.
-    yield (
-        "dullness",
-        weights.colour * (_liveliness(target) - _liveliness(enhanced)).relu() * batch.has_target,
-    )
+    yield "dullness", weights.colour * (_liveliness(target) - _liveliness(enhanced)).relu()
 
-    real = 1 - batch.has_target
-    yield "cast", weights.cast * _cast(image, enhanced, depth, water) * real
+
+def _without_target(colour: Colour, batch: Batch, weights: Loss) -> Terms:
+    image, enhanced = batch.image, colour.apply(batch.image)
+    yield "cast", weights.cast * _cast(image, enhanced, batch.depth, batch.water)
     lost = sum(
         (1.15 * before.abs() - after * before.sign()).relu().mean(PICTURE, keepdim=True)
         for before, after in zip(_bands(image), _bands(enhanced), strict=True)
@@ -63,18 +67,18 @@ def colour_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
     greyed = (
         (luminance(enhanced) - 1.7 * luminance(image) - 0.02).relu().mean(PICTURE, keepdim=True)
     )
-    yield "contrast", weights.contrast * (lost + greyed / 3) * real
+    yield "contrast", weights.contrast * (lost + greyed / 3)
     # The easiest way to have no cast is to have no colour.
-    yield "drained", weights.contrast * (1.15 * _hues(image) - _hues(enhanced)).relu() * real
+    yield "drained", weights.contrast * (1.15 * _hues(image) - _hues(enhanced)).relu()
     # Red that the camera never recorded may bring a pixel to a warm grey, and no further.
     allowed = torch.maximum(1.2 * enhanced[:, 1:2].detach().relu() + 0.01, 1.6 * image[:, :1])
     invented = (enhanced[:, :1] - allowed).relu().square().mean(PICTURE, keepdim=True)
-    yield "invented_red", weights.contrast / 2 * (invented + 1e-6) ** 0.5 * real
+    yield "invented_red", weights.contrast / 2 * (invented + 1e-6) ** 0.5
     # Every term above also shrinks with the picture's brightness, so that must be held.
     was, now = (functional.adaptive_avg_pool2d(luminance(x), (3, 3)) for x in (image, enhanced))
     level = was.mean(PICTURE, keepdim=True) + 1e-3
     wanted = was * (0.45 / level).sqrt().clamp(0.95, 1.5)
-    yield "darkened", weights.contrast / 3 * (0.95 * wanted - now).relu() * real
+    yield "darkened", weights.contrast / 3 * (0.95 * wanted - now).relu()
     # An edge in the maps is an edge that the picture did not have: a halo.
     small = mixed(colour.mix, sized(batch.image, colour.gain))
     painted = sum(
@@ -86,7 +90,7 @@ def colour_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
         .mean(PICTURE, keepdim=True)
         for axis in (2, 3)
     )
-    yield "halos", weights.halos * (painted + 1e-6) ** 0.5 * real
+    yield "halos", weights.halos * (painted + 1e-6) ** 0.5
 
 
 def _cast(image: Tensor, enhanced: Tensor, depth: Tensor, water: Tensor) -> Tensor:
@@ -109,9 +113,14 @@ def _cast(image: Tensor, enhanced: Tensor, depth: Tensor, water: Tensor) -> Tens
 
 def snow_terms(snow: Snow, batch: Batch) -> Terms:
     added = (batch.image - batch.target).amax(1, keepdim=True)
-    inside = (added > 0.025).float()
+    inside = (added > 0.015).float()
     # A bright particle matters more than its faint rim, and a false alarm the more it would clip.
     peaks = (batch.target - blur(blur(batch.target))).amax(1, keepdim=True).relu()
     cost = 1 + inside * 25 * added + (1 - inside) * 20 * peaks
     yield "snow", 10 * functional.binary_cross_entropy_with_logits(snow.logit, inside, cost)
-    yield "snow_amount", 100 * (snow.amount - added).abs() * inside
+    light, within = (functional.avg_pool2d(x, 2) for x in (batch.image - batch.target, inside))
+    yield "snow_amount", 50 * (snow.amount - light).abs() * within
+    # Removing haze multiplies whatever is left, and a rim shows most.
+    error = snow.repaired(batch.image) - batch.target
+    edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
+    yield "snow_left", 300 * (error.abs() + edges)

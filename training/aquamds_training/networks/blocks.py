@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aquamds_synthesis.tensors import resize
+from aquamds_synthesis.tensors import resize, slopes_of
+from aquamds_training.networks.prediction import Prediction
 
 
 class ConvNorm(nn.Module):
@@ -39,6 +40,19 @@ class ConvNorm(nn.Module):
             with torch.autocast("cpu", enabled=False):
                 return self.activation(self.bn(conv(x.float()).to(x.dtype)))
         return self.activation(self.bn(conv(x)))
+
+
+class Residual(nn.Module):
+    """Two convolutions beside a shortcut. It starts as the identity."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = ConvNorm(width, width)
+        self.second = ConvNorm(width, width, activation=nn.Identity)
+        nn.init.zeros_(self.second.bn.weight)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.second(self.first(x))
 
 
 def feed_forward(
@@ -85,6 +99,8 @@ class TransformerBlock(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
         self.attention = Attention(width, heads, between)
         self.feed_forward = feed_forward(width, expansion)
+        for parameter in (*self.attention.out.parameters(), *self.feed_forward[2].parameters()):
+            parameter.data *= 0.05  # so that it starts close to the identity
 
     def forward(self, x: Tensor) -> Tensor:
         tokens = to_tokens(x)
@@ -122,15 +138,31 @@ class Head(nn.Conv2d):
 
 
 class GeometryHead(nn.Module):
-    """Log depth, open water and expected error, at twice the features' resolution."""
+    """Log depth, its slopes, open water and expected error, at twice the features' resolution."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.head = Head(width, 3 + 2 * 4)
+        self.surface = ConvNorm(width, width)
+        self.slope_head = Head(width, 3)
+        self.doubt = nn.Conv2d(width, 16, 1)
+        self.doubt_head = nn.Sequential(nn.ReLU(), Head(16, 1))
+        self.relief = nn.Conv2d(3, 16, 1)
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, features: Tensor) -> Prediction:
         # A smooth map, plus a correction for each of its four finer pixels that sharpens edges.
         smooth, detail = self.head(features).split([3, 8], 1)
         detail = functional.pixel_shuffle(detail, 2)
-        log_depth, water, log_error = resize(smooth, detail.shape).split(1, 1)
-        return log_depth + 0.3 * detail[:, :1], 3 * (water + detail[:, 1:]), log_error - 2
+        surface = self.surface(features)
+        # Depth is least sure at its edges, and where it is far from the rest of the picture's.
+        level = smooth[:, :1].detach()
+        span = functional.max_pool2d(level, 3, 1, 1) + functional.max_pool2d(-level, 3, 1, 1)
+        spread = level.abs().mean((2, 3), keepdim=True).expand_as(level)
+        doubt = self.doubt(surface) + self.relief(torch.cat([level, 4 * span, spread], 1))
+        coarse = torch.cat([smooth, self.doubt_head(doubt), self.slope_head(surface)], 1)
+        maps = resize(coarse, detail.shape).split([1, 1, 1, 1, 1, 2], 1)
+        log_depth, water, log_error, doubt, gate, tilt = maps
+        log_depth = log_depth + 0.3 * detail[:, :1]
+        # Across a soft edge, depth's own slope belongs to neither surface, so it can be replaced.
+        slopes = slopes_of(log_depth) * (2 + 3 * gate).sigmoid() + 0.01 * tilt * (1 + tilt.abs())
+        return Prediction(log_depth, 3 * (water + detail[:, 1:]), log_error + doubt - 2, slopes)

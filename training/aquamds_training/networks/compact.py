@@ -9,9 +9,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aquamds_ros.model import MAP_SIZE
-from aquamds_training.networks.blocks import ConvNorm, GeometryHead, Head, TransformerBlock, UpBlock
+from aquamds_training.networks.blocks import (
+    ConvNorm,
+    GeometryHead,
+    Head,
+    Residual,
+    TransformerBlock,
+    UpBlock,
+)
 from aquamds_training.networks.mobilenet import WIDTHS, MobileNet
-from aquamds_training.networks.prediction import Colour, Prediction, mixed
+from aquamds_training.networks.prediction import Colour, Prediction, has_colour, mixed, tied
 from aquamds_training.networks.snow import SnowFinder
 
 _MOST_GAIN = 1.8  # as a logarithm; more would amplify noise
@@ -35,6 +42,7 @@ class ColourHead(nn.Module):
         self.whole_head = Head(128, 9 + 9)
         self.condition = nn.Conv2d(128, width, 1)
         self.local = nn.Conv2d(fine, width, 1)
+        self.direct = Head(3, width)
         self.mixer = nn.Conv2d(width, width, 1)
         self.local_head = Head(width, 9)
 
@@ -43,24 +51,22 @@ class ColourHead(nn.Module):
         mean, spread = moments(small)
         pooled = [x.mean((2, 3), keepdim=True) for x in (coarse, fine)]
         whole = self.whole(torch.cat([*pooled, 4 * mean - 1.5, spread.log() + 2.5], 1))
-        local = self.mixer((self.local(fine) + self.condition(whole)).relu()).relu()
+        local = self.local(fine) + self.condition(whole)
+        local = self.mixer(
+            (local + self.direct((small - mean) / spread).to(local.dtype)).relu()
+        ).relu()
         mix, everywhere = self.whole_head(whole).chunk(2, 1)
         # Smoothed, so that the maps follow distance and leave the texture to the picture itself.
         maps = functional.avg_pool2d(self.local_head(local), 3, 1, 1, count_include_pad=False)
         with torch.autocast(small.device.type, enabled=False):
             log_gain, shift, balance = (maps + everywhere).chunk(3, 1)
-            # A monochrome picture gets the same treatment in every channel, so it stays grey.
-            chroma = (small - small.mean(1, keepdim=True)).abs().mean((1, 2, 3), keepdim=True)
-            coloured = (chroma * 300).clamp(max=1)
-
-            def tied(values: Tensor) -> Tensor:
-                grey = values.mean(1, keepdim=True)
-                return grey + coloured * (values - grey)
-
+            coloured = has_colour(small)
             mix = (mix * coloured).view(-1, 3, 3) + torch.eye(3, device=mix.device)
-            gain = (_MOST_GAIN * torch.tanh(tied(log_gain) / _MOST_GAIN)).exp()
+            gain = (_MOST_GAIN * torch.tanh(tied(log_gain, coloured) / _MOST_GAIN)).exp()
             # Gain pivots on the picture's mean colour, which `balance` moves towards grey.
-            level = mean + balance * (mean.mean(1, keepdim=True) - mean) + 0.3 * tied(shift)
+            level = (
+                mean + balance * (mean.mean(1, keepdim=True) - mean) + 0.3 * tied(shift, coloured)
+            )
             return Colour(mix, gain, level - gain * mixed(mix, mean))
 
 
@@ -75,13 +81,22 @@ class Compact(nn.Module):
             torch.randn(1, WIDTHS[3], MAP_SIZE[1] // 32, MAP_SIZE[0] // 32) / 5
         )
         self.attention = nn.Sequential(
-            *(TransformerBlock(WIDTHS[3], 4, 2, "tokens") for _ in range(2))
+            *(TransformerBlock(WIDTHS[3], 4, 2, "tokens") for _ in range(4))
         )
         self.decoder = nn.ModuleList(
             [
                 UpBlock(WIDTHS[3], WIDTHS[2], 96),
                 UpBlock(96, WIDTHS[1], 64),
                 UpBlock(64, WIDTHS[0], 32),
+            ]
+        )
+        self.stages = nn.ModuleList(  # one after each block of the decoder
+            [
+                nn.Sequential(
+                    *(TransformerBlock(96, 3, 2, "tokens") for _ in range(2)), Residual(96)
+                ),
+                Residual(64),
+                nn.Identity(),
             ]
         )
         self.refine = ConvNorm(32, 32)
@@ -98,7 +113,6 @@ class Compact(nn.Module):
         seen = torch.cat([(image - mean) / spread, (image + 0.03).log() + 1.2], 1)
         *skips, coarse = self.encoder(seen.contiguous(memory_format=torch.channels_last))
         x = coarse = self.attention(coarse + self.position.to(coarse.dtype))
-        for block, skip in zip(self.decoder, reversed(skips), strict=True):
-            x = block(x, skip)
-        log_depth, water_logit, log_error = self.geometry(self.refine(x))
-        return Prediction(log_depth, water_logit, log_error, self.colour(small, x, coarse))
+        for block, stage, skip in zip(self.decoder, self.stages, reversed(skips), strict=True):
+            x = stage(block(x, skip))
+        return self.geometry(self.refine(x))._replace(colour=self.colour(small, x, coarse))

@@ -50,4 +50,4 @@ class DinoTeacher(nn.Module):
         x = self.fuse(tokens.transpose(1, 2).unflatten(2, _GRID))
         fine = self.detail[0](seen)
         x = self.decoder[1](self.decoder[0](x, self.detail[1](fine)), fine)
-        return Prediction(*self.geometry(self.refine(x)))
+        return self.geometry(self.refine(x))

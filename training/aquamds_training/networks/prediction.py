@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from aquamds_synthesis.tensors import resize
 
@@ -25,14 +26,36 @@ def mixed(mix: Tensor, image: Tensor) -> Tensor:
     return (mix @ image.flatten(2)).view(image.shape)
 
 
+def has_colour(image: Tensor) -> Tensor:
+    """0 for a monochrome picture, and 1 for nearly any other."""
+    chroma = (image - image.mean(1, keepdim=True)).abs().mean((1, 2, 3), keepdim=True)
+    return (chroma * 300).clamp(max=1)
+
+
+def tied(values: Tensor, coloured: Tensor) -> Tensor:
+    """A monochrome picture gets the same treatment in every channel, so it stays grey."""
+    grey = values.mean(1, keepdim=True)
+    return grey + coloured * (values - grey)
+
+
 class Snow(NamedTuple):
     logit: Tensor  # of the pixel being in a particle
-    amount: Tensor  # the light that the particle adds
+    amount: Tensor  # the light that particles add, in each colour, at half the picture's size
 
-    def lift(self) -> Tensor:
-        """What to add to the picture to get its ceiling: negative on snow, and large elsewhere."""
+    def behind(self, image: Tensor) -> Tensor:
+        """The picture without its snow, at half its size."""
+        near = (functional.max_pool2d(self.logit, 2) / 2 + 1.25).clamp(0, 1)
+        small = functional.avg_pool2d(image, 2)
+        amount = tied(self.amount.relu(), has_colour(small[..., ::4, ::4]))
+        return (small - amount * near).relu()
+
+    def ceiling(self, behind: Tensor) -> Tensor:
+        """What is behind each particle, and far more than the picture everywhere else."""
         doubt = (-self.logit).relu()
-        return 0.06 * doubt * doubt - self.amount.relu() * (1 - doubt).relu()
+        return resize(behind, doubt.shape) + 0.06 * doubt * doubt
+
+    def repaired(self, image: Tensor) -> Tensor:
+        return torch.minimum(image, self.ceiling(self.behind(image)))
 
 
 class Prediction(NamedTuple):
@@ -41,6 +64,7 @@ class Prediction(NamedTuple):
     log_depth: Tensor | None = None
     water_logit: Tensor | None = None
     log_error: Tensor | None = None  # the expected error of log_depth
+    slopes: Tensor | None = None  # of the surfaces' log depth, as in `slopes_of`
     colour: Colour | None = None
     snow: Snow | None = None
     disparities: Sequence[Tensor] = ()  # the paper's student: finest first

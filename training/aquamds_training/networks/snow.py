@@ -21,18 +21,17 @@ class SnowFinder(nn.Module):
             for dilation in (1, 2, 4)
         )
         self.merge = ConvNorm(width, width, 1)
-        self.head = Head(width, 2 * 16)
+        self.head = Head(width, 16 + 3 * 4)
 
-    def packed(self, image: Tensor) -> Snow:
-        """With each 4 x 4 block of pixels still in 16 channels."""
+    def forward(self, image: Tensor) -> Snow:
         x = self.stem(image)
         for block in self.blocks:
             x = x + block(x)
-        logit, amount = self.head(self.merge(x)).chunk(2, 1)
-        return Snow(3 * logit - 4, 0.1 * amount + 0.1)
-
-    def forward(self, image: Tensor) -> Snow:
-        return Snow(*(functional.pixel_shuffle(x, 4) for x in self.packed(image)))
+        logit, amount = self.head(self.merge(x)).split([16, 12], 1)
+        return Snow(
+            functional.pixel_shuffle(3 * logit - 4, 4),
+            functional.pixel_shuffle(0.1 * amount + 0.1, 2),
+        )
 
 
 class SnowNetwork(nn.Module):
