@@ -11,7 +11,7 @@ from aquamds_ros.geometry.readings import Altitude, Beam, Vector
 
 MOST_TILT = math.radians(30)  # between the seabed in view and the level that the sounder implies
 LEAST_SEABED = 0.1  # of the picture
-_OWN_SLOPE = 0.5  # how far the predicted slope is believed over the sounder's level
+_OWN_SLOPE = 0.3  # how far the predicted slope is believed over the sounder's level
 _LEAST_FLAT = 0.18  # of the surfaces in view, that lie on the seabed's plane
 _MOST_BELOW = 0.2  # of the level surfaces, that may lie well under it
 
