@@ -41,7 +41,9 @@ def stream(rig, size, seconds, spoil=lambda index, image: image):
 
 
 def megabytes(rig):
-    return psutil.Process(rig.process.pid).memory_info().rss / 1e6
+    """Resident, and that less what is shared: DDS's segments count as their pages are touched."""
+    memory = psutil.Process(rig.process.pid).memory_info()
+    return memory.rss / 1e6, (memory.rss - memory.shared) / 1e6
 
 
 def rate(size):
@@ -58,7 +60,7 @@ def rate(size):
         )
         show(
             "  latency ms: median, p99; resident MB",
-            [*np.percentile(delays, (50, 99)), megabytes(rig)],
+            [*np.percentile(delays, (50, 99)), megabytes(rig)[0]],
             1,
         )
 
@@ -124,12 +126,11 @@ def soak(minutes):
         memory = []
         stream(rig, (640, 480), 60 * minutes, spoil)
         assert rig.process_frame(next(clip(DIVE)), LAST) and until(lambda: rig.value("processed"))
-        show("soak: resident MB at each minute", memory, 0)
-        show(
-            "  growth from the second minute to the end (%)",
-            100 * (megabytes(rig) / memory[min(2, len(memory) - 1)] - 1),
-            1,
-        )
+        memory.append(megabytes(rig))
+        for name, series in zip(("resident", "private"), np.array(memory).T, strict=True):
+            show(f"soak: {name} MB at each minute", series, 0)
+            growth = series[-1] / series[min(2, len(series) - 1)] - 1
+            show("  growth from the second minute to the end (%)", 100 * growth, 1)
         print(
             "  "
             + ", ".join(
