@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from aquamds_ros import metric_depth
+from aquamds_ros import frames, metric_depth
 from aquamds_ros.geometry.tracker import Scale
 from made import CAMERA
 
@@ -14,7 +14,7 @@ from made import CAMERA
 def blank_frames():
     rng = np.random.default_rng(0)
     silt = cv2.resize(rng.normal(1, 0.04, (5, 5)), (640, 480))[..., None] * (110, 115, 90)
-    frames = {
+    kinds = {
         "black": 0 * silt,
         "dark": 0 * silt + 4,
         "blinded": 0 * silt + 255,
@@ -24,7 +24,7 @@ def blank_frames():
     noise = rng.normal(0, 2, silt.shape)
     return {
         name: (frame + noise * (name in ("dark", "silt"))).clip(0, 255).astype(np.uint8)
-        for name, frame in frames.items()
+        for name, frame in kinds.items()
     }
 
 
@@ -69,7 +69,11 @@ def test_specks_are_removed_and_a_thin_rope_is_not(pipeline, dive):
         change = cv2.absdiff(pipeline(cv2.add(clean, mark)).enhanced, pipeline(clean).enhanced)
         left[name] = change[mark > 20].mean() / mark[mark > 20].mean()
     assert left["specks"] < 0.35
-    assert left["rope"] > 0.8
+    # The colour gain may dim a bright rope a little, but snow removal must leave it alone.
+    assert left["rope"] > 0.7
+    roped = cv2.add(clean, marks["rope"])
+    ceiling = pipeline.backend.outputs(frames.shrink(roped), CAMERA.rays((256, 192)))[0]
+    assert cv2.subtract(roped, cv2.resize(ceiling, CAMERA.size))[marks["rope"] > 20].mean() < 1
 
 
 def test_real_frames_meet_the_floor(aquamds, real_data):
