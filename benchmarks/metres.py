@@ -99,7 +99,7 @@ def on_a_dive(processor, messages):
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--seeds", type=int, nargs=2, default=(500, 510), metavar=("FIRST", "END"))
+    options.add_argument("--seeds", type=int, nargs=2, default=(600, 610), metavar=("FIRST", "END"))
     args = options.parse_args()
     on_real_frames(Pipeline(args.model), args.data / "measured")
     for terrain in ("plain", "reef"):

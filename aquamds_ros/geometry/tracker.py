@@ -16,6 +16,7 @@ from aquamds_ros.pipeline import Result
 
 READINGS_TO_START = 4
 _AGREEMENT = 0.15  # of log scale, between the readings that start it
+_SPREAD_TO_START = 0.165  # a vaguer claim can only keep a scale going
 _GATE = 0.35  # of log scale; a reading further off than this is an outlier
 _DRIFT = 0.07  # of log scale in a second, that carrying it between frames does not see
 _BOULDER = 2.0  # times its own size: the expected error of a drop in an unseen altitude
@@ -160,6 +161,9 @@ class ScaleTracker:
             gain = self._variance / (self._variance + claim.spread**2 + (_BOULDER * drop) ** 2)
             self._log_scale += gain * (measured - self._log_scale)
             self._variance *= 1 - gain
+        elif claim.spread > _SPREAD_TO_START:
+            self._objection = "too little of the view is seabed to start a scale"
+            return
         else:
             self._candidates.append((now, measured))
             if not self._start(claim, now):

@@ -115,6 +115,14 @@ def test_a_boulders_flat_top_is_not_taken_for_the_seabed(width):
     assert "boulder" in scale if isinstance(scale, str) else scale.factor == pytest.approx(1, 0.1)
 
 
+def test_a_strip_of_seabed_keeps_a_scale_going_but_does_not_start_one():
+    reading, open_floor, strip = Altitude(2, (0, 1, 1)), plane((0, 1, 1), 2), plane((0, 1, 1), 2)
+    strip.relative_depth[:, 54:] *= 0.9
+    strip.normals[:, 54:] = (-1, 0, 0)
+    assert not any(factors([(strip, reading)] * 8))
+    assert all(factors([(open_floor, reading)] * 4 + [(strip, reading)] * 15)[3:])
+
+
 def test_a_stone_under_the_sounder_hardly_moves_the_scale():
     found = factors([(floor(1), Altitude(one)) for one in [1] * 20 + [0.75] * 8])
     assert found[-1] == pytest.approx(1, rel=0.03)
