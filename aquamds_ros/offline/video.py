@@ -35,7 +35,8 @@ class VideoReader:
         with about(path):
             frames.check_size(self._stream.width or 1, self._stream.height or 1)
         self.count = self._stream.frames or None
-        self.rate = self._stream.average_rate or Fraction(30)
+        rate = self._stream.average_rate or Fraction(30)
+        self.rate = Fraction(rate.numerator, rate.denominator)  # PyAV has a type of its own
         self.loss = ""
 
     def __iter__(self) -> Iterator[tuple[float, Bytes | InputError]]:
