@@ -17,7 +17,7 @@ from aquamds_ros.backends.onnx_runtime import OnnxRuntimeBackend
 from aquamds_ros.geometry.tracker import Scale
 from aquamds_ros.messages import drafts
 from aquamds_ros.messages.images import Decoder
-from aquamds_ros.model import MAP_SIZE, Restoration
+from aquamds_ros.model import MAP_SIZE, grouped
 from aquamds_ros.settings import OutputSettings
 
 _WARM_UP = 5
@@ -60,7 +60,7 @@ def stage_times(pipeline: Pipeline, size: Size, count: int) -> dict[str, dict[st
         ):  # TensorRT runs these three as one graph
             image = timed("  shrink", frames.shrink, rgb)
             maps = timed("  model", pipeline.backend.outputs, image, camera.rays(MAP_SIZE))
-            timed("  restore", frames.restore, rgb, Restoration(*maps[:4]))
+            timed("  restore", frames.restore, rgb, grouped(maps)[0])
         tracker.add(Beam(1.5, (0, 0.94, 0.34)))
         scale = timed("scale from an altimeter", tracker.update, result, camera, index / 30)
         output = outputs.Output(rgb, result, camera, scale or Scale(1.0, ""), OutputSettings())

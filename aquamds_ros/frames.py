@@ -7,7 +7,7 @@ import numpy as np
 
 from aquamds_ros.arrays import Bytes, Floats, Size
 from aquamds_ros.errors import InputError
-from aquamds_ros.model import MAP_SIZE, WORK_SIZE, Geometry, Restoration
+from aquamds_ros.model import MAP_SIZE, WORK_SIZE, Geometry, Restoration, grouped
 
 _STRIP_PIXELS = 100_000
 MAX_PIXELS = 64_000_000
@@ -45,11 +45,17 @@ def shrink(rgb: Bytes, size: Size = WORK_SIZE) -> Bytes:
     return cv2.resize(rgb, size)
 
 
+def ceiling_of(restoration: Restoration) -> Bytes:
+    """Anything brighter than this is marine snow. OpenCV makes it faster than the model could."""
+    margin = cv2.cvtColor(restoration.margin, cv2.COLOR_GRAY2RGB)
+    return cv2.add(cv2.resize(restoration.behind, WORK_SIZE), margin)
+
+
 def restore(rgb: Bytes, restoration: Restoration) -> Bytes:
     """Compute `gain * (mix @ min(rgb, ceiling)) + offset`, with the maps resized bilinearly."""
-    ceiling, mix, *maps = restoration
+    _, _, mix, *maps = restoration
     width, height = size_of(rgb)
-    picture = cv2.resize(ceiling, (width, height))
+    picture = cv2.resize(ceiling_of(restoration), (width, height))
     gain, offset = (cv2.resize(values, (values.shape[1], height)) for values in maps)
     # In strips, the floats stay in the cache, and a large still needs no more memory than itself.
     rows = max(1, _STRIP_PIXELS // width)
@@ -70,7 +76,6 @@ def process(
 ) -> tuple[Bytes, Geometry]:
     """A back end's whole job, for one that runs only the model itself."""
     image = shrink(rgb)
-    outputs = model(image, rays)
-    cut = len(Restoration._fields)
-    enhanced = restore(rgb if full_resolution else image, Restoration(*outputs[:cut]))
-    return enhanced if full_resolution else shrink(enhanced, MAP_SIZE), Geometry(*outputs[cut:])
+    restoration, geometry = grouped(model(image, rays))
+    enhanced = restore(rgb if full_resolution else image, restoration)
+    return enhanced if full_resolution else shrink(enhanced, MAP_SIZE), geometry

@@ -1,5 +1,6 @@
 """The contract between an exported ONNX model and the code that runs it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ INPUTS = ("image", "rays")
 class Restoration(NamedTuple):
     """How to restore the frame at any resolution; `frames.restore` applies it."""
 
-    ceiling: Bytes  # WORK_SIZE x 3: anything brighter than this is marine snow
+    behind: Bytes  # MAP_SIZE x 3: the picture without its marine snow
+    margin: Bytes  # WORK_SIZE: how much brighter than that a pixel may be; 0 in a particle
     mix: Floats  # 3 x 3: rebuilds a lost colour channel from the others
     gain: Floats  # COLOUR_SIZE x 3
     offset: Floats  # COLOUR_SIZE x 3, in levels of 255
@@ -37,3 +39,8 @@ class Geometry(NamedTuple):
 
 # The model's outputs, channels last and with no batch axis.
 OUTPUTS = Restoration._fields + Geometry._fields
+
+
+def grouped(outputs: Sequence[Floats]) -> tuple[Restoration, Geometry]:
+    cut = len(Restoration._fields)
+    return Restoration(*outputs[:cut]), Geometry(*outputs[cut:])

@@ -43,8 +43,9 @@ def ours_in_torch(rgb, rays):
     def work():
         frame = from_channels_last(host.to(DEVICE, non_blocking=True))[None]
         image = resize(resize(frame, [2 * side for side in WORK_SIZE[::-1]]), WORK_SIZE[::-1])
-        ceiling, mix, gain, offset, *maps = deployed(to_bytes(image[0]), rays)
-        ceiling, gain, offset = (from_channels_last(x)[None] for x in (ceiling, gain, offset / 255))
+        behind, margin, mix, gain, offset, *maps = deployed(to_bytes(image[0]), rays)
+        behind, gain, offset = (from_channels_last(x)[None] for x in (behind, gain, offset / 255))
+        ceiling = resize(behind, margin.shape) + margin / 255
         enhanced = Colour(mix[None], gain, offset).apply(
             torch.minimum(frame, resize(ceiling, frame.shape))
         )

@@ -5,14 +5,19 @@ import subprocess
 import sys
 import tempfile
 from itertools import islice, pairwise
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from aquamds_ros import Pipeline, frames
+from aquamds_ros.model import grouped
 from aquamds_ros.offline.pictures import read_map, read_picture
 from aquamds_synthesis import phiswid, rgbd
+from aquamds_synthesis.tensors import to_batch
+from aquamds_training.evaluation import geometry
 from aquamds_training.evaluation.colour import fidelity
+from aquamds_training.losses.unpaired import clarity_of
 from common import clip, held_out, paper_pairs, parser, show, with_truth
 
 DIVES = {
@@ -24,6 +29,12 @@ DIVES = {
     "monochrome": "--look forward --roll 5 --water mono",
     "16:9": "--look forward --roll 5 --water clear --size 416x234",
 }
+
+
+def aquamds(*words):
+    return subprocess.run(
+        [sys.executable, "-m", "aquamds_ros", *words], check=True, capture_output=True
+    ).stdout
 
 
 def specks(pipeline, data):
@@ -49,7 +60,8 @@ def grains(pipeline, data):
     """What the snow finder touches in real frames with sand and ropes, but little snow."""
     touched = []
     for rgb, _, camera in with_truth(data / "measured"):
-        ceiling = pipeline.backend.outputs(frames.shrink(rgb), camera.rays((256, 192)))[0]
+        outputs = pipeline.backend.outputs(frames.shrink(rgb), camera.rays((256, 192)))
+        ceiling = frames.ceiling_of(grouped(outputs)[0])
         touched.append((cv2.subtract(rgb, cv2.resize(ceiling, camera.size)).max(2) > 8).mean())
     show(
         "pixels that snow removal dims by over 8 levels: mean, most (%)",
@@ -75,6 +87,38 @@ def open_water(pipeline, data):
     both, either = np.array(overlaps).T
     show(f"open water on {len(both)} held-out masks: IoU of all pixels", both.sum() / either.sum())
     show("open water that comes out reddish (%)", 100 * np.mean(reddened), 2)
+
+
+def haze(pipeline, data):
+    """Real photos have no true colours, but haze with no red in it must not come out warm."""
+    warmed, gains = [], []
+    for picture in held_out(data / "underwater"):
+        rgb = frames.shrink(read_picture(picture), (256, 192))
+        enhanced = pipeline(rgb).enhanced
+        clarity = clarity_of(to_batch([rgb[::2, ::2]]))[0, 0].numpy()
+        before, after = (cv2.resize(x, (128, 96)).astype(int) for x in (rgb, enhanced))
+        hazy = (clarity < 0.3) & (before[..., 0] < 0.6 * before[..., 1])
+        if hazy.mean() > 0.05:
+            warmed.append((after[..., 0] > after[..., 2] + 5)[hazy].mean())
+        if before.mean(2).std() < 30:
+            gains.append(after.mean(2).std() / before.mean(2).std())
+    show(
+        f"haze that comes out warm, in {len(warmed)} held-out photos (%)", 100 * np.mean(warmed), 1
+    )
+    show(f"contrast of the {len(gains)} flat ones, over the input's", np.median(gains), 2)
+
+
+def relief(pipeline, data):
+    """The power on depth should be best left at 1."""
+    powers, errors = (0.9, 0.95, 1, 1.05, 1.1), []
+    with tempfile.TemporaryDirectory() as folder:
+        aquamds("simulate", "-o", folder, "--frames=300", "--seed=901")
+        for rgb, truth, _ in with_truth(Path(folder)):
+            depth = pipeline(rgb, full_resolution=False).relative_depth
+            if (known := geometry.measured(truth)).any():
+                maps = [geometry.aligned_depth(depth**power, truth, "scale") for power in powers]
+                errors.append([np.abs(x[known] / truth[known] - 1).mean() for x in maps])
+    show(f"simulated AbsRel, depth to the powers {powers}", np.mean(errors, 0), 4)
 
 
 def fidelities(pipeline, data):
@@ -124,12 +168,6 @@ def clips(pipeline, data):
 def dives(pipeline, data):
     for name, options in DIVES.items():
         with tempfile.TemporaryDirectory() as folder:
-
-            def aquamds(*words):
-                return subprocess.run(
-                    [sys.executable, "-m", "aquamds_ros", *words], check=True, capture_output=True
-                ).stdout
-
             aquamds("simulate", "-o", folder, "--frames=60", "--seed=900", *options.split())
             ours, flat = (
                 json.loads(aquamds("eval", folder, "--json", "--align=scale", "--model", model))
@@ -143,7 +181,8 @@ def dives(pipeline, data):
 
 if __name__ == "__main__":
     checks = {
-        check.__name__: check for check in (specks, grains, open_water, fidelities, clips, dives)
+        check.__name__: check
+        for check in (specks, grains, open_water, haze, relief, fidelities, clips, dives)
     }
     options = parser(__doc__)
     options.add_argument("--only", choices=checks, nargs="+", default=checks)

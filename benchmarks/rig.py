@@ -53,7 +53,7 @@ def sabotage():
             raise RuntimeError("the device fell off the bus")
         values = healthy(self, image, rays)
         if image[0, 0].tolist() == [0, 255, 0]:
-            values[4][:] = float("nan")
+            values[-1][:] = float("nan")
         return values
 
     Backend.outputs = outputs

@@ -11,10 +11,11 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from aquamds_ros.model import COLOUR_SIZE, WORK_SIZE
+from aquamds_ros.model import COLOUR_SIZE, MAP_SIZE, WORK_SIZE
 
 _HEADER = '<ir_version: 8, opset_import: ["" : 18]>'
-_IMAGE = f"{WORK_SIZE[1]}, {WORK_SIZE[0]}, 3"
+_WORK = f"{WORK_SIZE[1]}, {WORK_SIZE[0]}"
+_MAP = f"{MAP_SIZE[1]}, {MAP_SIZE[0]}, 3"
 _COLOUR = f"{COLOUR_SIZE[1]}, {COLOUR_SIZE[0]}, 3"
 
 
@@ -35,10 +36,11 @@ def _as_bytes(planes: str, name: str) -> str:
         {name} = Cast<to=2>(single)"""
 
 
-_CONSTANTS = "int64[1] first = {0}, float black = {0}, float white = {255}"
+_CONSTANTS = f"""int64[1] first = {{0}}, float black = {{0}}, float white = {{255}},
+     int64[4] work = {{1, 3, {_WORK}}}"""
 _SHRINK = f"""{_HEADER}
-    shrink (uint8[H, W, 3] frame) => (uint8[{_IMAGE}] image)
-    <{_CONSTANTS}, int64[4] work = {{1, 3, {WORK_SIZE[1]}, {WORK_SIZE[0]}}},
+    shrink (uint8[H, W, 3] frame) => (uint8[{_WORK}, 3] image)
+    <{_CONSTANTS},
      int64[4] twice = {{1, 3, {2 * WORK_SIZE[1]}, {2 * WORK_SIZE[0]}}}, int64[1] zero = {{0}}>
     {{ {_planes("frame")}
         shape = Shape(frame_planes)
@@ -51,12 +53,16 @@ _SHRINK = f"""{_HEADER}
         {_as_bytes("small", "image")}
     }}"""
 _RESTORE = f"""{_HEADER}
-    restore (uint8[H, W, 3] frame, uint8[{_IMAGE}] ceiling, float[3, 3] mix, float[{_COLOUR}] gain,
-             float[{_COLOUR}] offset) => (uint8[H, W, 3] enhanced)
+    restore (uint8[H, W, 3] frame, uint8[{_MAP}] behind, uint8[{_WORK}] margin, float[3, 3] mix,
+             float[{_COLOUR}] gain, float[{_COLOUR}] offset) => (uint8[H, W, 3] enhanced)
     <{_CONSTANTS}, int64[4] columns = {{1, 3, 3, 1}}>
-    {{ {"".join(map(_planes, ("frame", "ceiling", "gain", "offset")))}
+    {{ {"".join(map(_planes, ("frame", "behind", "gain", "offset")))}
+        behind_work = Resize<mode="linear">(behind_planes, , , work)
+        margin_float = Cast<to=1>(margin)
+        raised = Add(behind_work, margin_float)
+        ceiling = Min(raised, white)
         shape = Shape(frame_planes)
-        ceiling_full = Resize<mode="linear">(ceiling_planes, , , shape)
+        ceiling_full = Resize<mode="linear">(ceiling, , , shape)
         gain_full = Resize<mode="linear">(gain_planes, , , shape)
         offset_full = Resize<mode="linear">(offset_planes, , , shape)
         repaired = Min(frame_planes, ceiling_full)

@@ -1,6 +1,7 @@
 """Operations on B x C x H x W tensors that synthesis and training share."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import torch
@@ -55,8 +56,13 @@ def blur(batch: Tensor) -> Tensor:
     return (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16
 
 
+def dot(first: Tensor, second: Tensor) -> Tensor:
+    """Over the channels. ONNX Runtime adds planes several times faster than it sums an axis."""
+    return reduce(torch.add, (first * second).split(1, 1))
+
+
 def length(vectors: Tensor) -> Tensor:
-    return ((vectors * vectors).sum(1, keepdim=True) + 1e-12).sqrt()
+    return (dot(vectors, vectors) + 1e-12).sqrt()
 
 
 def directions(rays: Tensor) -> Tensor:
@@ -80,7 +86,7 @@ def normals_from_slopes(slopes: Tensor, rays: Tensor) -> Tensor:
     # By the chain rule, these are log depth's slopes along x / z and y / z, times `area`.
     area = x_u * y_v - x_v * y_u
     tilts = torch.cat([z_u * y_v - z_v * y_u, z_v * x_u - z_u * x_v], 1) / area.clamp(min=1e-12)
-    normals = torch.cat([tilts, -1 - (tilts * rays).sum(1, keepdim=True)], 1)
+    normals = torch.cat([tilts, -1 - dot(tilts, rays)], 1)
     return normals / length(normals)
 
 

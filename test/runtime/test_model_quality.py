@@ -8,6 +8,7 @@ import pytest
 
 from aquamds_ros import frames, metric_depth
 from aquamds_ros.geometry.tracker import Scale
+from aquamds_ros.model import grouped
 from made import CAMERA
 
 
@@ -72,7 +73,8 @@ def test_specks_are_removed_and_a_thin_rope_is_not(pipeline, dive):
     # The colour gain may dim a bright rope a little, but snow removal must leave it alone.
     assert left["rope"] > 0.7
     roped = cv2.add(clean, marks["rope"])
-    ceiling = pipeline.backend.outputs(frames.shrink(roped), CAMERA.rays((256, 192)))[0]
+    outputs = pipeline.backend.outputs(frames.shrink(roped), CAMERA.rays((256, 192)))
+    ceiling = frames.ceiling_of(grouped(outputs)[0])
     assert cv2.subtract(roped, cv2.resize(ceiling, CAMERA.size))[marks["rope"] > 20].mean() < 1
 
 

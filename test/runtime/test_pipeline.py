@@ -87,11 +87,11 @@ def test_restoring_in_strips_equals_the_formula():
     rng = np.random.default_rng(0)
     rgb = rng.integers(0, 256, (700, 901, 3), np.uint8)
     gain, offset = rng.random((2, *COLOUR_SIZE[::-1], 3), np.float32)
-    maps = Restoration(
-        frames.shrink(rgb, WORK_SIZE), rng.random((3, 3), np.float32), gain, offset * 200 - 100
-    )
+    behind, margin = frames.shrink(rgb, MAP_SIZE), rng.integers(0, 256, WORK_SIZE[::-1], np.uint8)
+    maps = Restoration(behind, margin, rng.random((3, 3), np.float32), gain, offset * 200 - 100)
+    ceiling = (cv2.resize(behind, WORK_SIZE).astype(int) + margin[..., None]).clip(max=255)
     ceiling, gain, offset = (
-        cv2.resize(x, (901, 700)) for x in (maps.ceiling, maps.gain, maps.offset)
+        cv2.resize(x, (901, 700)) for x in (ceiling.astype(np.uint8), maps.gain, maps.offset)
     )
     expected = (gain * (np.minimum(rgb, ceiling) @ maps.mix.T) + offset).clip(0, 255)
     assert np.abs(frames.restore(rgb, maps) - expected).max() < 0.55

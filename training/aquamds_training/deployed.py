@@ -12,6 +12,7 @@ from aquamds_ros.errors import InputError
 from aquamds_ros.model import MAP_SIZE, Geometry
 from aquamds_synthesis.tensors import (
     directions,
+    dot,
     from_channels_last,
     length,
     normals_from_slopes,
@@ -25,6 +26,9 @@ from aquamds_training.networks.prediction import Prediction
 
 _MAPS = MAP_SIZE[::-1]
 _HALVING_ERROR = 0.2  # confidence halves for each such step in the expected error of log depth
+# The losses on gradients and normals flatten depth. On simulated frames, AbsRel is least with this
+# power on it; benchmarks/quality.py checks that it still is.
+_RELIEF = 1.1
 
 
 class Deployed(nn.Module):
@@ -38,8 +42,8 @@ class Deployed(nn.Module):
         frame = from_channels_last(image).contiguous()[None]
         snow = self.compact.snow(frame)
         small = snow.behind(frame)
-        ceiling = snow.ceiling(small).clamp(max=1)
         prediction = self.compact(small)
+        prediction = prediction._replace(log_depth=_RELIEF * prediction.log_depth)
         mix, gain, offset = prediction.colour
         rays = rays[None].permute(0, 3, 1, 2)
         if self.geometry is not None:
@@ -53,20 +57,21 @@ class Deployed(nn.Module):
             normals = resize(normals, _MAPS)
         # Neither interpolation nor a learned head promises that a normal faces the camera.
         looks = directions(rays)
-        normals = normals - looks * ((normals * looks).sum(1, keepdim=True) + 0.01).relu()
+        normals = normals - looks * (dot(normals, looks) + 0.01).relu()
         seen = _structure(small)
         water = torch.minimum(water_logit.sigmoid(), UNDECIDED + seen)
         trusted = torch.exp(log_error.clamp(max=3).exp() * (-0.693 / _HALVING_ERROR))
         confidence = ((2 * water - 1).relu() + (1 - 2 * water).relu() * trusted) * seen
-        log_depth, water, confidence = resize(torch.cat([log_depth, water, confidence], 1), _MAPS)[
-            0
-        ]
+        log_depth, water, confidence = (
+            resize(x, _MAPS).squeeze((0, 1)) for x in (log_depth.clamp(-8, 8), water, confidence)
+        )
         return (
-            _last(ceiling * 255 + 0.5).to(torch.uint8),
+            _bytes(_last(small)),
+            _bytes(snow.margin().squeeze((0, 1))),
             mix[0],
             _last(gain),
             _last(offset * 255),
-            log_depth.clamp(-8, 8).exp(),
+            log_depth.exp(),
             _last(normals / length(normals)),
             water,
             confidence,
@@ -78,14 +83,18 @@ def _structure(image: Tensor) -> Tensor:
 
     The network learns to doubt such frames, but a clear way must not rest on learning alone.
     """
-    coarse = functional.avg_pool2d(image, 8)  # too coarse for noise
+    coarse = functional.avg_pool2d(functional.avg_pool2d(image, 4), 2)  # too coarse for noise
     detail = coarse[..., 1:-1, 1:-1] - functional.avg_pool2d(coarse, 3, 1)
     levels = 255 * (detail * detail).mean((1, 2, 3), keepdim=True).sqrt()
     return ((levels - 0.3) / 0.4).clamp(0, 1)
 
 
 def _last(batch: Tensor) -> Tensor:
-    return batch[0].permute(1, 2, 0)
+    return batch.squeeze(0).permute(1, 2, 0)
+
+
+def _bytes(values: Tensor) -> Tensor:
+    return (values.clamp(max=1) * 255 + 0.5).to(torch.uint8)
 
 
 def _aligned(predicted: Tensor, truth: Tensor, known: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Masked statistics that the losses share."""
+"""Statistics that the losses share."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aquamds_synthesis.tensors import dilate, normals_from_depth
+from aquamds_synthesis.tensors import blur, dilate, normals_from_depth
+from aquamds_synthesis.wide.sensor import luminance
 from aquamds_training.data.batches import Batch
 
 Terms = Iterator[tuple[str, Tensor]]
@@ -32,6 +33,13 @@ def without_worst(error: Tensor, known: Tensor, batch: Batch, share: float) -> T
 
 def sized(values: Tensor, like: Tensor) -> Tensor:
     return functional.avg_pool2d(values, values.shape[3] // like.shape[3])
+
+
+def bands(image: Tensor) -> list[Tensor]:
+    """Fine and coarse detail of the luminance."""
+    fine = luminance(image)
+    coarse = functional.avg_pool2d(fine, 4)
+    return [fine - blur(fine), coarse - blur(blur(coarse))]
 
 
 def gradient_matching(residual: Tensor, known: Tensor, scales: int = 4) -> Tensor:

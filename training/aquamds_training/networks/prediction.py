@@ -34,8 +34,8 @@ def has_colour(image: Tensor) -> Tensor:
 
 def tied(values: Tensor, coloured: Tensor) -> Tensor:
     """A monochrome picture gets the same treatment in every channel, so it stays grey."""
-    grey = values.mean(1, keepdim=True)
-    return grey + coloured * (values - grey)
+    own = torch.eye(3, device=values.device)
+    return mixed(coloured[..., 0] * (own - 1 / 3) + 1 / 3, values)
 
 
 class Snow(NamedTuple):
@@ -49,13 +49,16 @@ class Snow(NamedTuple):
         amount = tied(self.amount.relu(), has_colour(small[..., ::4, ::4]))
         return (small - amount * near).relu()
 
-    def ceiling(self, behind: Tensor) -> Tensor:
-        """What is behind each particle, and far more than the picture everywhere else."""
+    def margin(self) -> Tensor:
+        """Nothing in a particle, and far more than the picture's detail everywhere else."""
         doubt = (-self.logit).relu()
-        return resize(behind, doubt.shape) + 0.06 * doubt * doubt
+        return 0.06 * doubt * doubt
+
+    def ceiling(self, image: Tensor) -> Tensor:
+        return resize(self.behind(image), image.shape) + self.margin()
 
     def repaired(self, image: Tensor) -> Tensor:
-        return torch.minimum(image, self.ceiling(self.behind(image)))
+        return torch.minimum(image, self.ceiling(image))
 
 
 class Prediction(NamedTuple):

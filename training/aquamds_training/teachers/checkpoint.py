@@ -36,8 +36,7 @@ class _Network:
     def __call__(self, rgb: Bytes, camera: Camera) -> Estimate:
         if self._name == "snow":
             image = to_batch([frames.shrink(rgb)], self._device)
-            snow = self._network(image).snow
-            ceiling = to_picture(snow.ceiling(snow.behind(image))[0])
+            ceiling = to_picture(self._network(image).snow.ceiling(image)[0])
             return Estimate(enhanced=cv2.min(rgb, cv2.resize(ceiling, frames.size_of(rgb))))
         if self._name in ("uformer", "wavenet"):
             with bfloat16(self._device):
