@@ -25,6 +25,7 @@ def unpaired_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
     level = was.mean(PICTURE, keepdim=True) + 1e-3
     wanted = was * (0.45 / level).sqrt().clamp(0.95, 1.5)
     yield "darkened", weights.contrast / 3 * (0.95 * wanted - now).relu()
+    yield "clipped", weights.contrast * _clipped(image, enhanced)
     yield "halos", weights.halos * _painted_edges(colour, image)
 
 
@@ -60,10 +61,11 @@ def _cast(batch: Batch, enhanced: Tensor, clarity: Tensor) -> Tensor:
 
 
 def _contrast_lost(image: Tensor, enhanced: Tensor, clarity: Tensor) -> Tensor:
-    """Detail must grow, and most in a flat picture. Brightness must not come from added haze."""
+    """Detail must stay, and grow in a flat picture. Brightness must not come from added haze."""
     grey, result = luminance(image), luminance(enhanced)
-    flatness = (0.17 / (grey.std(PICTURE, keepdim=True) + 1e-3)).clamp(1.15, 1.8)
-    wanted = 1.15 + (flatness - 1.15) * clarity  # what has no texture would gain only noise
+    flatness = (0.17 / (grey.std(PICTURE, keepdim=True) + 1e-3)).clamp(1, 1.75)
+    # What has no texture would gain only noise.
+    wanted = torch.lerp(flatness.clamp(max=1.15), flatness, clarity)
     lost = (result - 1.7 * grey - 0.02).relu().mean(PICTURE, keepdim=True) / 3
     for before, after in zip(bands(image), bands(enhanced), strict=True):
         missing = sized(wanted, before) * before.abs() - after * before.sign()
@@ -73,6 +75,13 @@ def _contrast_lost(image: Tensor, enhanced: Tensor, clarity: Tensor) -> Tensor:
         for x in (grey, result)
     )
     return lost + (black - black_before - 0.01).relu().mean(PICTURE, keepdim=True) / 6
+
+
+def _clipped(image: Tensor, enhanced: Tensor) -> Tensor:
+    """Contrast must not come from crushing shadows or burning out highlights."""
+    grey, result = luminance(image), luminance(enhanced)
+    crushed = (grey.clamp(max=0.07) - result).relu()
+    return 2 * crushed + (result - grey.clamp(min=0.93)).relu()
 
 
 def _invented_red(image: Tensor, enhanced: Tensor, clarity: Tensor) -> Tensor:
