@@ -1,15 +1,17 @@
-"""The thread that processes the newest frame, so that receiving never waits for the model."""
+"""Processes the newest frame. Receiving, the model and publishing each have a thread."""
 
 import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from aquamds_ros import outputs
 from aquamds_ros.errors import InputError
 from aquamds_ros.health import ERROR, WARN, Health
+from aquamds_ros.messages.drafts import Draft
 from aquamds_ros.messages.images import Decoder
 from aquamds_ros.messages.transforms import seconds_of
 from aquamds_ros.node.runtime import to_message
@@ -40,6 +42,8 @@ class Worker:
         self._others: deque[tuple[str, Any, float]] = deque(maxlen=4096)
         self._running = True
         self._faults, self._reopened = 0, -_REOPEN_PAUSE
+        self._sender = ThreadPoolExecutor(1, "aquamds sender")
+        self._sending: Future[None] = self._sender.submit(lambda: None)
         self._thread = threading.Thread(target=self._work, name="aquamds worker", daemon=True)
         self._thread.start()
 
@@ -64,6 +68,7 @@ class Worker:
             self._running = False
             self._changed.notify()
         self._thread.join()
+        self._sender.shutdown()
 
     def _work(self) -> None:
         while True:
@@ -81,9 +86,7 @@ class Worker:
             except InputError as error:
                 if self._health.fault("bad frames", WARN, f"bad frame: {error}", time.monotonic()):
                     log.warning("bad frame: %s", error)
-            except (
-                Exception
-            ) as error:  # whatever a back end raises, the vehicle needs the next frame
+            except Exception as error:  # whatever a back end raises, the next frame is needed
                 self._recover(error)
 
     def _process(self, message: Any, arrival: float, received: float) -> None:
@@ -99,10 +102,21 @@ class Worker:
             self._decode(message), message.header, arrival, outputs.FULL_RESOLUTION in wanted
         )
         self._faults = 0
-        for name, draft in outputs.messages(output, header_of(message), wanted):
-            self._publishers[name].publish(to_message(draft))
-        now = time.monotonic()
-        self._health.processed(now, now - received)
+        self._sending.result()  # so that results never queue
+        drafts = outputs.messages(output, header_of(message), wanted)
+        self._sending = self._sender.submit(self._send, drafts, received)
+
+    def _send(self, drafts: Iterator[tuple[str, Draft]], received: float) -> None:
+        """Each message is made here, as its turn comes."""
+        try:
+            for name, draft in drafts:
+                self._publishers[name].publish(to_message(draft))
+        except Exception as error:  # whatever DDS raises, the next frame is needed
+            if self._health.fault("dropped", ERROR, f"cannot publish: {error}", time.monotonic()):
+                log.error("cannot publish: %s", error)
+        else:
+            now = time.monotonic()
+            self._health.processed(now, now - received)
 
     def _recover(self, error: Exception) -> None:
         now = time.monotonic()
