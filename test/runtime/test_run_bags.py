@@ -212,6 +212,20 @@ def test_a_bag_that_is_cut_off_yields_its_whole_frames_and_stays_as_it_is(
     assert file.read_bytes() == before
 
 
+@pytest.mark.parametrize("compressed", [False, True])
+def test_damage_in_the_middle_of_an_mcap_costs_only_its_chunks(tmp_path, dive, compressed):
+    bag = record(tmp_path / "a", dive, count=30)
+    if compressed:
+        bag = recompressed(bag, tmp_path / "b", "mcap", "storage")
+    file = next(bag.glob("*.mcap"))
+    with file.open("r+b") as stream:
+        stream.seek(file.stat().st_size // 2)
+        stream.write(b"\xff" * 300_000)
+    frames, (loss,) = frames_in(file)
+    assert 20 <= len(frames) < 30 and " s is lost" in loss
+    assert np.array_equal(frames[-1], small(dive[29], (320, 240)))
+
+
 def test_frames_still_in_a_write_ahead_log_are_read(tmp_path, dive):
     bag = record(tmp_path / "a", dive, "sqlite3")
     with closing(sqlite3.connect(bag / "a.db3")) as database:

@@ -16,6 +16,7 @@ from aquamds_ros.offline.bags.types import types_for
 from aquamds_ros.offline.pictures import natural_order
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
+_LEAST_STEP = 5_000_000  # nanoseconds, in looking for the end of a damaged stretch
 
 
 def _format(path: Path) -> str:
@@ -91,15 +92,34 @@ class Bag:
             for last in records:
                 yield last
         except Exception as error:  # damage surfaces as whatever the bytes happen to break
-            where = (
-                f"{(last.time - min(self.start, last.time)) * 1e-9:.1f} s into the bag"
-                if last
-                else "its start"
-            )
+            where = f"{self._seconds(last.time)} s into the bag" if last else "its start"
             cause = str(error) or type(error).__name__
             self.losses[file] = (
                 f"{file.name} is cut off or damaged: everything after {where} is lost ({cause})"
             )
+
+    def _past_damage(self, file: Path, reader: Any, connections: list[Any]) -> Iterator[Record]:
+        """With an index, damage costs only the messages in it. Raises if it lasts to the end."""
+        last, start, damage = reader.start_time, None, None
+        gaps: list[str] = []
+        while start is None or start < reader.end_time:
+            try:
+                for connection, time, data in reader.messages(connections, start):
+                    if damage:
+                        gaps.append(f"{self._seconds(last)} to {self._seconds(time)} s")
+                        self.losses[file] = f"{file.name} is damaged: {', '.join(gaps)} is lost"
+                    last, damage = time, None
+                    yield Record(_channel(connection), time, data)
+                break
+            except Exception as error:
+                # Steps that grow with the gap are few, and pass over little that is whole.
+                tried = max(last, start or 0)
+                start, damage = tried + max(_LEAST_STEP, (tried - last) // 20), error
+        if damage:
+            raise damage
+
+    def _seconds(self, time: int) -> str:
+        return f"{max(time - self.start, 0) * 1e-9:.1f}"
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         for file in self.files:
@@ -107,9 +127,7 @@ class Bag:
                 if reader is None:
                     records = salvage.READERS[self.format](plain)
                 elif wanted := [c for c in reader.connections if c.topic in topics]:
-                    records = (
-                        Record(_channel(c), time, data) for c, time, data in reader.messages(wanted)
-                    )
+                    records = self._past_damage(file, reader, wanted)
                 else:
                     continue
                 yield from (
