@@ -55,9 +55,8 @@ def stage_times(pipeline: Pipeline, size: Size, count: int) -> dict[str, dict[st
     for index in range(count + _WARM_UP):
         rgb = timed("decode bgr8", decode, message)
         result = timed("pipeline", pipeline, rgb, camera)
-        if isinstance(
-            pipeline.backend, OnnxRuntimeBackend
-        ):  # TensorRT runs these three as one graph
+        # TensorRT runs these three as one graph.
+        if isinstance(pipeline.backend, OnnxRuntimeBackend):
             image = timed("  shrink", frames.shrink, rgb)
             maps = timed("  model", pipeline.backend.outputs, image, camera.rays(MAP_SIZE))
             timed("  restore", frames.restore, rgb, grouped(maps)[0])

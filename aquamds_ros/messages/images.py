@@ -98,6 +98,5 @@ def _decompressed(data: Bytes, description: str) -> tuple[Floats, str]:
         return pixels, layout
     # image_transport hands OpenCV the encoding that it names last, whatever order that has.
     inside = ENCODINGS.get(compressed.rpartition(" ")[2], ("", 0))[0]
-    return pixels, inside if inside in ("rgb", "rgba") and len(
-        inside
-    ) == channels else _BY_CHANNELS[channels]
+    swapped = inside in ("rgb", "rgba") and len(inside) == channels
+    return pixels, inside if swapped else _BY_CHANNELS[channels]

@@ -11,9 +11,8 @@ _NEEDED = 160 * 2**20  # a segment for the node and one for the camera, with roo
 
 
 def profile() -> Path:
-    confined = os.getenv("ROS_LOCALHOST_ONLY") == "1" or os.getenv(
-        "ROS_AUTOMATIC_DISCOVERY_RANGE"
-    ) in ("LOCALHOST", "OFF")
+    reach = os.getenv("ROS_AUTOMATIC_DISCOVERY_RANGE")
+    confined = os.getenv("ROS_LOCALHOST_ONLY") == "1" or reach in ("LOCALHOST", "OFF")
     return Path(__file__).with_name("fastdds_localhost.xml" if confined else "fastdds.xml")
 
 

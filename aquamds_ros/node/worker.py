@@ -30,12 +30,8 @@ class Worker:
         publishers: Mapping[str, Any],
         clock: Callable[[], float],
     ) -> None:
-        self._processor, self._health, self._publishers, self._clock = (
-            processor,
-            health,
-            publishers,
-            clock,
-        )
+        self._processor, self._health = processor, health
+        self._publishers, self._clock = publishers, clock
         self._decode = Decoder(processor.settings.camera.bit_depth)
         self._changed = threading.Condition()
         self._frame: tuple[Any, float, float] | None = None

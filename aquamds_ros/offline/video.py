@@ -14,6 +14,7 @@ from aquamds_ros.arrays import Bytes, Size
 from aquamds_ros.errors import InputError, about
 
 _TICK = Fraction(1, 90_000)
+_BT601 = 6  # the colour space that OpenCV converts to; players would guess BT.709
 # Written in fragments, so that a crash leaves it playable. FFmpeg 7.1 can make an ordinary file of
 # that when it closes.
 _FRAGMENTS = "hybrid_fragmented" if av.library_versions["libavformat"] >= (61, 7) else "empty_moov"
@@ -48,21 +49,14 @@ class VideoReader:
                 try:
                     decoded: Any = packet.decode()
                 except av.FFmpegError as error:
-                    yield (
-                        time,
-                        InputError(f"a frame after {time:.2f} s is damaged: {error.strerror}"),
-                    )
+                    fault = f"a frame after {time:.2f} s is damaged: {error.strerror}"
+                    yield time, InputError(fault)
                     continue
                 for frame in decoded:
                     first = frame.time if first is None else first
                     time = time + float(1 / self.rate) if frame.time is None else frame.time - first
-                    rgb = frame.to_ndarray(format="rgb24")
-                    yield (
-                        time,
-                        np.ascontiguousarray(
-                            np.rot90(rgb, round(getattr(frame, "rotation", 0) / 90))
-                        ),
-                    )
+                    rgb, turns = frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)
+                    yield time, np.ascontiguousarray(np.rot90(rgb, turns))
             if self.count and packets < self.count - 1:
                 self.loss = (
                     f"{self.path} is cut off: {self.count - packets} "
@@ -89,9 +83,7 @@ class VideoWriter:
         encoding = {"preset": "ultrafast", "crf": "21", "g": "60", "threads": "1"}
         self._stream: Any = self._container.add_stream("libx264", rate, encoding)
         self._stream.codec_context.time_base = _TICK
-        self._stream.codec_context.colorspace = (
-            6  # BT.601, as OpenCV converts; players would guess 709
-        )
+        self._stream.codec_context.colorspace = _BT601
         self._period = round(1 / rate / _TICK)
         self._size: Size | None = None
         self._last, self._shift = -1, 0

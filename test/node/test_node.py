@@ -147,9 +147,8 @@ def test_too_fast_a_camera_drops_old_frames_and_counts_them(rig, dive):
         time.sleep(0.002)
     rig.answer()  # the newest is never the one dropped
     until(lambda: int(rig.value("dropped")) > 30)
-    assert (
-        psutil.Process(rig.process.pid).memory_info().rss - before < 150e6
-    )  # 300 frames are 276 MB
+    grown = psutil.Process(rig.process.pid).memory_info().rss - before
+    assert grown < 150e6  # 300 frames are 276 MB
 
 
 def test_a_stalled_subscriber_does_not_hold_up_the_others(rig, dive, tmp_path):

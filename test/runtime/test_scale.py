@@ -160,9 +160,8 @@ def test_a_late_reading_is_matched_to_the_frame_that_it_measured():
         tracker = ScaleTracker()
         for index in range(14):
             result = wall(2)
-            result.relative_depth[80:112, 110:146] = (
-                1 if index >= 8 else 2
-            )  # a fish swims into the beam
+            # A fish swims into the beam.
+            result.relative_depth[80:112, 110:146] = 1 if index >= 8 else 2
             tracker.add(Beam(2), lag=lag)
             scale = tracker.update(result, CAMERA, index / 10)
         return scale.factor, tracker._candidates

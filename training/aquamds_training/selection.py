@@ -67,9 +67,9 @@ def _read(picture: Path, teacher: str, camera: Camera) -> Label:
         if frames.size_of(depth) != MAP_SIZE:
             depth = 1 / cv2.resize(1 / depth, MAP_SIZE)
     path = labels.normals_path(picture, teacher)
-    return depth, cv2.resize(
-        rgbd.read_normals(path), MAP_SIZE
-    ) if path.exists() else derived_normals(depth, camera)
+    if not path.exists():
+        return depth, derived_normals(depth, camera)
+    return depth, cv2.resize(rgbd.read_normals(path), MAP_SIZE)
 
 
 def select(folder: Path, rule: str, teachers: list[str] | None = None) -> list[str]:

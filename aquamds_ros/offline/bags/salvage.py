@@ -93,9 +93,8 @@ def sqlite_records(path: Path) -> Iterator[Record]:
             if Path(f"{path}{ending}").exists():
                 shutil.copyfile(f"{path}{ending}", Path(folder, f"bag{ending}"))
         with closing(sqlite3.connect(Path(folder, "bag"))) as database:
-            database.execute(
-                "PRAGMA writable_schema = ON"
-            )  # or a file shorter than it claims is refused
+            # Without this, a file shorter than it claims is refused.
+            database.execute("PRAGMA writable_schema = ON")
             definitions = {}
             if database.execute("PRAGMA table_info(message_definitions)").fetchall():
                 definitions = dict(

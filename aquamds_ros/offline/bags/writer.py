@@ -41,9 +41,8 @@ class BagWriter:
             raise InputError(f"{path} holds other files, and a bag needs a folder of its own")
         # Range gained a last field after Humble. Humble ignores it, but Jazzy cannot do without.
         self._types = types or standard_types(Stores.ROS2_JAZZY)
-        self._writer = Writer(
-            path, version=8, storage_plugin=STORAGES[storage]
-        )  # Humble cannot read 9
+        # Humble cannot read version 9.
+        self._writer = Writer(path, version=8, storage_plugin=STORAGES[storage])
         self._writer.open()
         self._connections: dict[str, interfaces.Connection] = {}
 

@@ -47,8 +47,7 @@ def draw_crop(rng: Rng, frame: Frame, size: Size, turned: float, close_up: bool 
         flags = interpolation | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(values, affine, upright, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
-    # Interpolated inverse depth keeps planes flat, where the nearest pixel would make steps of
-    # them.
+    # Interpolated inverse depth keeps planes flat, where the nearest pixel would make steps.
     nearest = cut(frame.depth, cv2.INTER_NEAREST)
     with np.errstate(all="ignore"):
         smooth = 1 / cut(1 / frame.depth, cv2.INTER_LINEAR)

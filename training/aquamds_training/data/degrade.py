@@ -37,9 +37,7 @@ def repainted(rng: Rng, clean: Bytes) -> Bytes:
         kept = (differs / np.float32(rng.uniform(15, 35)) - 0.7).clip(0.03, 1)
         clean = cv2.blendLinear(clean, plain, kept, 1 - kept)
     mean = np.array(cv2.mean(clean)[:3]) + 1
-    own = (
-        np.eye(3) - np.outer(mean, np.ones(3)) / mean.sum()
-    )  # keeps what differs from the mean hue
+    own = np.eye(3) - np.outer(mean, np.ones(3)) / mean.sum()  # what differs from the mean hue
     return cv2.transform(clean, np.eye(3) + own * sometimes(rng, 0.6, rng.uniform(0, 1.6)))
 
 
