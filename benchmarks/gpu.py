@@ -9,8 +9,8 @@ from aquamds_ros.model import WORK_SIZE
 from aquamds_synthesis.tensors import from_channels_last, resize, to_bytes
 from aquamds_training.checkpoints import SHIPPED_WEIGHTS
 from aquamds_training.deployed import deploy
+from aquamds_training.devices import best_device
 from aquamds_training.networks.prediction import Colour
-from aquamds_training.trainer import best_device
 from common import show
 from speed import YARDSTICK_INPUT, milliseconds, yardstick
 

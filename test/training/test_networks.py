@@ -18,7 +18,7 @@ from aquamds_training.deployed import TorchBackend, deploy
 from aquamds_training.losses import losses
 from aquamds_training.networks.paper_student import PaperStudent
 from aquamds_training.networks.prediction import Prediction
-from aquamds_training.optimisers import rate_at
+from aquamds_training.optimisers import Muon, rate_at
 from aquamds_training.recipe import Loss, read_recipe
 from made import CAMERA, plane
 
@@ -153,3 +153,21 @@ def test_a_rope_thinner_than_the_predictions_pixels_must_be_predicted():
     with_rope = without.clone()
     with_rope[..., 50] = np.log(1 / 4)
     assert depth_loss(with_rope, batch) < 1e-4 and depth_loss(without, batch) > 0.02
+
+
+@pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
+def test_muon_steps_as_torchs_own_does(shape):
+    torch.manual_seed(0)
+    start = torch.randn(2, *shape)
+    ours, theirs = ([matrix.clone() for matrix in start] for _ in range(2))
+    optimisers = [
+        Muon([{"params": ours, "lr": 0.01, "weight_decay": 0.1}]),
+        torch.optim.Muon(theirs, 0.01, 0.1, adjust_lr_fn="match_rms_adamw"),
+    ]
+    for gradients in torch.randn(3, 2, *shape):
+        for matrices, optimiser in zip((ours, theirs), optimisers, strict=True):
+            for matrix, gradient in zip(matrices, gradients, strict=True):
+                matrix.grad = gradient.clone()
+            optimiser.step()
+    moved = torch.stack(theirs) - start
+    assert (torch.stack(ours) - start - moved).norm() < 0.05 * moved.norm()

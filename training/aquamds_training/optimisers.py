@@ -1,9 +1,13 @@
 """A recipe's optimiser and schedule."""
 
+from collections import defaultdict
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from aquamds_training.checkpoints import Tensors
+from aquamds_training.devices import bfloat16
 from aquamds_training.recipe import Optimiser
 
 
@@ -16,6 +20,49 @@ def rate_at(settings: Optimiser, progress: float) -> float:
 def _as_matrix(weights: Tensor) -> Tensor:
     """A view of a linear layer's weights, or of a convolution's that are channels last."""
     return weights if weights.ndim == 2 else weights.permute(0, 2, 3, 1).flatten(1)
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum, made orthogonal (Jordan et al. 2024), with steps the size of AdamW's.
+
+    torch's own always works in bf16, which takes longer than the gradients on a CPU without it.
+    This one also takes all matrices of one shape together, so a GPU gets fewer launches.
+    """
+
+    def __init__(self, groups: list[dict[str, Any]]) -> None:
+        super().__init__(groups, {})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            by_shape = defaultdict(list)
+            for matrix in group["params"]:
+                if matrix.grad is not None:
+                    by_shape[matrix.shape].append(matrix)
+            for shape, matrices in by_shape.items():
+                updates = _orthogonal(torch.stack([self._pushed(one) for one in matrices]))
+                size = 0.2 * group["lr"] * max(shape) ** 0.5
+                for matrix, update in zip(matrices, updates, strict=True):
+                    matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)
+
+    def _pushed(self, matrix: Any) -> Tensor:
+        """The gradient with Nesterov's momentum."""
+        state = self.state[matrix]
+        if not state:
+            state["momentum_buffer"] = torch.zeros_like(matrix)
+        return matrix.grad.lerp(state["momentum_buffer"].lerp_(matrix.grad, 0.05), 0.95)
+
+
+def _orthogonal(matrices: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring every singular value near to 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonal(matrices.mT).mT
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    with bfloat16(x.device):
+        for _ in range(5):
+            gram = x @ x.mT
+            x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
 
 
 class Optimisers:
@@ -48,7 +95,7 @@ class Optimisers:
         adam = torch.optim.Adam if settings.name == "adam" else torch.optim.AdamW
         self._all: list[torch.optim.Optimizer] = [adam(for_adam, fused=True)]
         if for_muon:
-            self._all.append(torch.optim.Muon(for_muon, adjust_lr_fn="match_rms_adamw"))
+            self._all.append(Muon(for_muon))
 
     def step(self, progress: float) -> None:
         for parameter, matrix in self._matrices:

@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader
 from aquamds_ros.errors import AquaError, InputError
 from aquamds_training import checkpoints, networks
 from aquamds_training.data.batches import Batch, Batches
+from aquamds_training.devices import best_device, bfloat16
 from aquamds_training.losses import losses
 from aquamds_training.monitor import Monitor
 from aquamds_training.networks.prediction import Prediction
@@ -24,21 +25,6 @@ from aquamds_training.recipe import Recipe
 
 log = logging.getLogger(__name__)
 _BUDGET = {"minutes", "steps"}  # a run may be resumed with more or less of these
-
-
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda", int(os.getenv("LOCAL_RANK", "0")))
-    return torch.device("cpu")
-
-
-def bfloat16(device: torch.device, wanted: bool = True) -> torch.autocast:
-    """Mixed precision, where the hardware has it: emulating it is many times slower than fp32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and native)
 
 
 class Run:

@@ -14,10 +14,10 @@ from aquamds_ros.pipeline import OPEN_WATER
 from aquamds_synthesis.tensors import resize, to_batch, to_picture
 from aquamds_training import checkpoints
 from aquamds_training.deployed import Deployed, TorchBackend
+from aquamds_training.devices import best_device, bfloat16
 from aquamds_training.estimators import Estimate, Estimator, of_pipeline
 from aquamds_training.networks.compact import Compact
 from aquamds_training.teachers.conventions import depth_from_affine, estimate_of
-from aquamds_training.trainer import best_device, bfloat16
 
 
 def open_checkpoint(path: Path) -> Estimator:

@@ -12,9 +12,9 @@ from transformers import DepthAnythingForDepthEstimation, ZoeDepthForDepthEstima
 from aquamds_ros import Camera
 from aquamds_ros.arrays import Bytes
 from aquamds_synthesis.tensors import to_batch
+from aquamds_training.devices import best_device, bfloat16
 from aquamds_training.estimators import Estimate
 from aquamds_training.teachers.conventions import depth_from_affine, estimate_of, fitted
-from aquamds_training.trainer import best_device, bfloat16
 
 IMAGENET_MEAN, IMAGENET_SPREAD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 

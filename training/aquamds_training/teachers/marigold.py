@@ -8,9 +8,9 @@ from diffusers import MarigoldDepthPipeline
 from aquamds_ros import Camera
 from aquamds_ros.arrays import Bytes
 from aquamds_synthesis.tensors import to_batch
+from aquamds_training.devices import best_device
 from aquamds_training.estimators import Estimate
 from aquamds_training.teachers.conventions import depth_from_affine, estimate_of
-from aquamds_training.trainer import best_device
 
 
 class Marigold:
