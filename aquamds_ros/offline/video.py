@@ -34,7 +34,8 @@ class VideoReader:
             self._file.close()
             raise InputError(f"{path} is not a readable picture, video or bag") from error
         with about(path):
-            frames.check_size(self._stream.width or 1, self._stream.height or 1)
+            codec = self._stream.codec_context
+            frames.check_size(codec.width or 1, codec.height or 1)
         self.count = self._stream.frames or None
         rate = self._stream.average_rate or Fraction(30)
         self.rate = Fraction(rate.numerator, rate.denominator)  # PyAV has a type of its own
@@ -92,7 +93,8 @@ class VideoWriter:
         ticks = round(time / _TICK)
         if self._size is None:
             self._size, self._shift = frames.size_of(rgb), -ticks
-            self._stream.width, self._stream.height = (side + side % 2 for side in self._size)
+            codec = self._stream.codec_context
+            codec.width, codec.height = (side + side % 2 for side in self._size)
         if ticks + self._shift <= self._last:  # a looping or unstamped source
             self._shift = self._last + self._period - ticks
         if frames.size_of(rgb) != self._size:
