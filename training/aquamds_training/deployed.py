@@ -83,7 +83,8 @@ def _structure(image: Tensor) -> Tensor:
 
     The network learns to doubt such frames, but a clear way must not rest on learning alone.
     """
-    coarse = functional.avg_pool2d(functional.avg_pool2d(image, 4), 2)  # too coarse for noise
+    # Too coarse for noise. The first pooling is the network's own, so a runtime does it once.
+    coarse = functional.avg_pool2d(functional.avg_pool2d(image, 4), 2)
     detail = coarse[..., 1:-1, 1:-1] - functional.avg_pool2d(coarse, 3, 1)
     levels = 255 * (detail * detail).mean((1, 2, 3), keepdim=True).sqrt()
     return ((levels - 0.3) / 0.4).clamp(0, 1)
