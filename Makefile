@@ -30,11 +30,11 @@ $(VENV)/.base: setup.py
 	touch $@
 
 $(VENV)/.test: $(VENV)/.base test/requirements.txt
-	$(BIN)/pip install -q -r test/requirements.txt -e ".[marigold,tensorrt,test]"
+	$(BIN)/pip install -q -r test/requirements.txt -e ".[map,marigold,tensorrt,test]"
 	touch $@
 
 benchmarks: $(VENV)/.test
-	set -e; for name in speed node commands synthesis metres quality detector; do \
+	set -e; for name in speed node commands synthesis metric_scale quality detector; do \
 		$(BIN)/python benchmarks/$$name.py --data $(DATA); done
 
 # Every step resumes, so run it again after an interruption.
@@ -67,7 +67,7 @@ longer:
 	$(AQUAMDS) export runs/longer -o runs/longer.onnx --with-weights --overwrite
 
 gpu-train:
-	$(MAKE) longer MINUTES=6 OPTIONS="--loaders 14 --set batch_factor=8 --set optimiser.rate=0.003"
+	$(MAKE) longer MINUTES=6 OPTIONS="--loaders 14 --set batch_factor=8 --set optimiser.learning_rate=0.003"
 
 gpu-check:
 	$(BIN)/python -m pytest test/runtime/test_tensorrt.py -m gpu

@@ -24,11 +24,11 @@ TRAIN = [
 ]
 COMMANDS = {
     "demo": "aquamds_synthesis.demo",
-    "run": "aquamds_ros.offline.command",
-    "node": "aquamds_ros.node.command",
-    "build-engine": "aquamds_ros.backends.command",
-    "bench": "aquamds_ros.bench",
-    "doctor": "aquamds_ros.doctor",
+    "run": "aquamds_ros.cli.run",
+    "node": "aquamds_ros.cli.node",
+    "build-engine": "aquamds_ros.cli.build_engine",
+    "bench": "aquamds_ros.cli.bench",
+    "doctor": "aquamds_ros.cli.doctor",
     "synth": "aquamds_synthesis.commands.synth",
     "simulate": "aquamds_synthesis.commands.simulate",
     "label": "aquamds_training.commands.label",
@@ -70,6 +70,7 @@ setup(
         "opencv-python-headless>=4.5",
         "onnxruntime>=1.17",
         "pillow>=8",
+        "pillow-heif>=0.18",
         "pyyaml",
         "tqdm",
         "av>=14.1",
@@ -78,6 +79,7 @@ setup(
     ],
     extras_require={
         "tensorrt": ["cuda-bindings", "onnx>=1.15"],
+        "map": ["pycolmap>=4.2", "scipy", "scikit-image", "tifffile"],
         "train": TRAIN,
         "marigold": [*TRAIN, "diffusers>=0.33"],
         "test": ["pytest>=9", "hypothesis", "psutil", "plyfile", "rosbags-image", "pvlib>=0.11"],

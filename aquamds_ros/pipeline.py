@@ -1,33 +1,20 @@
-"""One frame in; the enhanced picture, depth, normals and confidence out."""
+"""One frame in; the enhanced image, depth, normals and confidence out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from aquamds_ros import frames
-from aquamds_ros.arrays import Bytes, Floats
-from aquamds_ros.backends import open_backend
-from aquamds_ros.backends.protocol import Backend
-from aquamds_ros.errors import BackendError, InputError
-from aquamds_ros.geometry.camera import Camera
-from aquamds_ros.model import MAP_SIZE, SHIPPED_MODEL
-
-OPEN_WATER = 0.5  # the probability above which relative depth is +inf
-
-
-@dataclass(frozen=True)
-class Result:
-    """The h x w maps cover the whole frame, whatever its shape."""
-
-    enhanced: Bytes  # H x W x 3, RGB
-    relative_depth: Floats  # h x w: z up to one factor; +inf on open water
-    normals: Floats  # h x w x 3: unit, optical frame, facing the camera
-    confidence: Floats  # h x w in 0..1: how far to trust relative_depth, be it finite or +inf
-    open_water: Floats  # h x w in 0..1: the probability that the pixel shows only water
+from aquamds_ros.core.arrays import Bytes, size_of
+from aquamds_ros.core.camera import Camera
+from aquamds_ros.core.errors import BackendError, InputError
+from aquamds_ros.core.images import check_frame
+from aquamds_ros.core.result import OPEN_WATER, Result
+from aquamds_ros.inference.backends import open_backend
+from aquamds_ros.inference.model import MAP_SIZE, SHIPPED_MODEL
+from aquamds_ros.inference.protocol import Backend
 
 
 class Pipeline:
@@ -58,9 +45,9 @@ class Pipeline:
         """Process an H x W x 3 uint8 RGB frame.
 
         `intrinsics` is (fx, fy, cx, cy) or a Camera; only the normals depend on it. Without
-        `full_resolution`, the enhanced picture has the maps' size, which saves time.
+        `full_resolution`, the enhanced image has the maps' size, which saves time.
         """
-        frames.check_frame(rgb)
+        check_frame(rgb)
         rays = _camera(rgb, intrinsics).rays(MAP_SIZE)
         enhanced, maps = self.backend(rgb, rays, full_resolution)
         if not all(np.isfinite(values).all() for values in maps):
@@ -73,8 +60,8 @@ def _camera(rgb: Bytes, intrinsics: Sequence[float] | Camera | None) -> Camera:
     if isinstance(intrinsics, Camera):
         return intrinsics
     if intrinsics is None:
-        return Camera.from_field_of_view(*frames.size_of(rgb))
+        return Camera.from_field_of_view(*size_of(rgb))
     if np.shape(intrinsics) != (4,):
         raise InputError(f"intrinsics must be (fx, fy, cx, cy), not shape {np.shape(intrinsics)}")
     fx, fy, cx, cy = map(float, intrinsics)
-    return Camera(*frames.size_of(rgb), fx, fy, cx, cy)
+    return Camera(*size_of(rgb), fx, fy, cx, cy)

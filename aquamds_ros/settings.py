@@ -7,10 +7,10 @@ from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from aquamds_ros.backends import BACKENDS, PRECISIONS
-from aquamds_ros.errors import InputError, about
-from aquamds_ros.files import read_yaml
-from aquamds_ros.geometry.cloud import LEAST_CONFIDENCE
+from aquamds_ros.core.errors import InputError, about
+from aquamds_ros.core.files import read_yaml
+from aquamds_ros.depth.validity import LEAST_CONFIDENCE
+from aquamds_ros.inference.backends import BACKENDS, PRECISIONS
 
 SOURCES = ("auto", "range", "dvl", "points", "altitude", "none")
 Numbers = tuple[float, ...]
@@ -42,7 +42,7 @@ class CameraSettings:
         0,
         160,
     )
-    rectified: bool = _setting(False, "The picture is rectified, so P describes it and not K and D")
+    rectified: bool = _setting(False, "The image is rectified, so P describes it and not K and D")
     bit_depth: int = _setting(
         0,
         "Bits in use in a 16-bit encoding; 0 means the least of 10, 12 and 16 that has fitted",
@@ -55,7 +55,7 @@ class CameraSettings:
 @dataclass(frozen=True)
 class ScaleSettings:
     source: str = _setting(
-        "auto", "Where metres come from; auto takes whatever arrives", choices=SOURCES
+        "auto", "Where the metric scale comes from; auto takes whatever arrives", choices=SOURCES
     )
     timeout: float = _setting(
         1.0, "Seconds with no usable reading after which metric output stops", 0.05, 60
@@ -97,7 +97,7 @@ class OutputSettings:
     cloud_stride: int = _setting(
         1, "The cloud takes every nth row and column of the depth map", 1, 32
     )
-    encoding: str = _setting("rgb8", "Of the enhanced picture", choices=("rgb8", "bgr8"))
+    encoding: str = _setting("rgb8", "Of the enhanced image", choices=("rgb8", "bgr8"))
     preview_size: int = _setting(640, "Pixels along the preview's longer side", 64, 3840)
     preview_quality: int = _setting(75, "The preview's JPEG quality", 1, 100)
 

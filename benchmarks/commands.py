@@ -9,9 +9,10 @@ from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
 
-from aquamds_ros import Camera, Pipeline, frames
-from aquamds_ros.messages import drafts
-from aquamds_ros.offline.bags.writer import BagWriter
+from aquamds_ros import Camera, Pipeline
+from aquamds_ros.core.arrays import size_of
+from aquamds_ros.io.bags.writer import BagWriter
+from aquamds_ros.ros import messages
 from aquamds_synthesis.demo import DIVE
 from common import clip, parser, show
 
@@ -39,16 +40,16 @@ def timed(name, *words):
 
 def against_pipeline(name, source, out, *options):
     timed(name, "run", source, "-o", out, "--overwrite", *options)
-    pipeline, pictures = (
+    pipeline, images = (
         Pipeline(threads=1),
         list(islice(clip(source if source.is_file() else DIVE), 60)),
     )
     began = time.perf_counter()
-    for rgb in pictures:
+    for rgb in images:
         pipeline(rgb)
     ours, alone = (
         json.loads((out / "summary.json").read_text())["frames_per_second"],
-        len(pictures) / (time.perf_counter() - began),
+        len(images) / (time.perf_counter() - began),
     )
     show("  frames a second, Pipeline's, share", [ours, alone, ours / alone], 2)
 
@@ -56,19 +57,19 @@ def against_pipeline(name, source, out, *options):
 def long_bag(path, count):
     with closing(BagWriter(path)) as bag:
         for index, rgb in enumerate(islice(cycle(clip(DIVE)), count)):
-            head = drafts.header(index * 10**8, "camera")
+            head = messages.header(index * 10**8, "camera")
             bag.write(
                 "/camera_info",
                 index * 10**8,
-                drafts.camera_info(head, Camera.from_field_of_view(*frames.size_of(rgb))),
+                messages.camera_info(head, Camera.from_field_of_view(*size_of(rgb))),
             )
-            bag.write("/image", index * 10**8, drafts.image(head, rgb, "rgb8"))
+            bag.write("/image", index * 10**8, messages.image(head, rgb, "rgb8"))
     return path
 
 
 def runtime(data, tmp):
-    timed("run, one picture", "run", data / "measured/a00.jpg", "-o", tmp / "one")
-    timed("run, 200 pictures", "run", data / "underwater/aquarium", "-o", tmp / "many")
+    timed("run, one image", "run", data / "measured/a00.jpg", "-o", tmp / "one")
+    timed("run, 200 images", "run", data / "underwater/aquarium", "-o", tmp / "many")
     against_pipeline("run, 720p video", data / "clips/reef.mp4", tmp / "video")
     against_pipeline(
         "run, 720p video, enhanced only",

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from aquamds_ros import frames
-from aquamds_ros.offline.pictures import find_pictures, read_picture
-from aquamds_ros.offline.sources import Frame, Selection, open_source
+from aquamds_ros.core.arrays import size_of
+from aquamds_ros.io.images import find_images, read_image
+from aquamds_ros.io.sources import Frame, Selection
+from aquamds_ros.replay.inputs import open_source
 from aquamds_synthesis import phiswid, rgbd, spectra
-from aquamds_training.data.frames import split
+from aquamds_training.data.samples import split
 from aquamds_training.evaluation.scoring import visible_depth
 
 
@@ -22,23 +23,23 @@ def parser(description):
 
 def with_truth(folder):
     """Each frame, with its depth in metres and its camera."""
-    for picture, depth in rgbd.find_pairs(folder, None).values():
-        rgb = read_picture(picture)
-        yield rgb, visible_depth(picture, depth), rgbd.read_camera(picture, frames.size_of(rgb))
+    for image, depth in rgbd.find_pairs(folder, None).values():
+        rgb = read_image(image)
+        yield rgb, visible_depth(image, depth), rgbd.read_camera(image, size_of(rgb))
 
 
 def held_out(folder):
     """What the recipes' `held_out: 0.1` keeps from training."""
-    return split(list(find_pictures(folder).values()), 0.1)[1]
+    return split(list(find_images(folder).values()), 0.1)[1]
 
 
 def paper_pairs(data, water_types=(None,)):
     """Underwater and clean, in PHISWID's own mode, from scenes that no recipe trains on."""
     rng, cameras = np.random.default_rng(1), spectra.plausible_cameras()
-    for picture in held_out(data / "rgbd"):
-        clean = read_picture(picture)
-        size = frames.size_of(clean)
-        depth = rgbd.filled(rgbd.read_depth(rgbd.beside(picture, "depth.png")), size)
+    for image in held_out(data / "rgbd"):
+        clean = read_image(image)
+        size = size_of(clean)
+        depth = rgbd.filled(rgbd.read_depth(rgbd.beside(image, "depth.png")), size)
         for water_type in water_types:
             shift = phiswid.draw_shift(rng, cameras, water_type)
             particles = phiswid.draw_particles(rng, size)

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from aquamds_ros import Camera, frames
-from aquamds_training.estimators import open_estimator
+from aquamds_ros import Camera
+from aquamds_ros.core.arrays import size_of
 from aquamds_training.evaluation.cases import find_cases
 from aquamds_training.evaluation.colour import fidelity
 from aquamds_training.evaluation.niqe import niqe
 from aquamds_training.evaluation.scoring import score
+from aquamds_training.teachers.registry import open_estimator
 from common import paper_pairs, parser, show
 
 if __name__ == "__main__":
@@ -34,6 +35,6 @@ if __name__ == "__main__":
     ):
         estimator, rows = open_estimator(name), []
         for wet, clean in islice(paper_pairs(data), 0, None, 3):
-            enhanced = estimator(wet, Camera.from_field_of_view(*frames.size_of(wet))).enhanced
+            enhanced = estimator(wet, Camera.from_field_of_view(*size_of(wet))).enhanced
             rows.append([*fidelity(enhanced, clean).values(), niqe(enhanced)])
         show(f"{name}: PSNR, SSIM, NIQE", np.mean(rows, 0))

@@ -1,4 +1,4 @@
-"""What a detector that was trained in air finds in raw and in enhanced pictures."""
+"""What a detector that was trained in air finds in raw and in enhanced images."""
 
 from itertools import islice
 
@@ -8,7 +8,7 @@ import torch
 from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
 
 from aquamds_ros import Pipeline
-from aquamds_ros.offline.pictures import read_picture
+from aquamds_ros.io.images import read_image
 from aquamds_synthesis.tensors import to_batch
 from common import clip, held_out, paper_pairs, parser, show
 
@@ -32,13 +32,13 @@ def open_detector():
         WEIGHTS, config=config, key_mapping=NAMES, output_loading_info=True
     )
     assert not loading["missing_keys"], loading["missing_keys"]
-    mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 
     @torch.no_grad()
     def detect(rgb):
         """The probability of each class, for the box that is most sure of it."""
-        picture = to_batch([cv2.resize(rgb, (512, 384), interpolation=cv2.INTER_AREA)])
-        return model((picture - mean) / spread).logits[0].softmax(1)[:, :-1].amax(0).numpy()
+        image = to_batch([cv2.resize(rgb, (512, 384), interpolation=cv2.INTER_AREA)])
+        return model((image - mean) / std).logits[0].softmax(1)[:, :-1].amax(0).numpy()
 
     return detect
 
@@ -51,7 +51,7 @@ if __name__ == "__main__":
         return detect(rgb), detect(pipeline(rgb).enhanced)
 
     photos = [path for path in held_out(args.data / "underwater") if path.parent.name == "suim"]
-    people = np.array([both(read_picture(path)) for path in photos[::2]])[..., PERSON] > SURE
+    people = np.array([both(read_image(path)) for path in photos[::2]])[..., PERSON] > SURE
     show(
         f"{len(people)} held-out photos, many of divers: with a person; raw, enhanced",
         people.sum(0),
@@ -63,6 +63,6 @@ if __name__ == "__main__":
         np.array(both(wet))[:, detect(clean) > SURE] > SURE for wet, clean in paper_pairs(args.data)
     ]
     show(
-        "paper-mode pairs: share of the clean picture's classes; raw, enhanced",
+        "paper-mode pairs: share of the clean image's classes; raw, enhanced",
         np.hstack(found).mean(1),
     )

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from aquamds_ros import AquaError, Pipeline
-from aquamds_ros.backends.agreement import probe
-from aquamds_ros.model import WORK_SIZE
+from aquamds_ros.inference.agreement import probe
+from aquamds_ros.inference.model import WORK_SIZE
 from aquamds_synthesis.tensors import from_channels_last, resize, to_bytes
 from aquamds_training.checkpoints import SHIPPED_WEIGHTS
 from aquamds_training.deployed import deploy

@@ -25,7 +25,7 @@ def colour_shift(clean, depth, shift, cameras):
 
 
 def marine_snow(particles, shape):
-    """Equations 9 to 13, filtering a whole picture for each layer."""
+    """Equations 9 to 13, filtering a whole image for each layer."""
     total, limits = np.zeros(shape), (-1, 64, 128, 192, 255)
     for kind, members in particles.items():
         for n in range(4):

@@ -1,39 +1,45 @@
 """The node at 30 Hz with every output and an altimeter, measured from another process."""
 
 import itertools
+import sys
 import time
+from pathlib import Path
 
 import cv2
 import numpy as np
 import psutil
 from rclpy.serialization import serialize_message
 
-from aquamds_ros import Camera, outputs
-from aquamds_ros.messages import drafts
-from aquamds_ros.messages.images import Decoder
+from aquamds_ros import Camera
 from aquamds_ros.node.runtime import to_message
-from aquamds_ros.processor import Processor
+from aquamds_ros.ros import messages, topics
+from aquamds_ros.ros.images import Decoder
+from aquamds_ros.ros.processor import Processor
 from aquamds_ros.settings import Settings, with_values
 from aquamds_synthesis.demo import DIVE, MOUNT
 from common import clip, parser, show
-from rig import Rig, range_reading, until
 
-LAST = list(outputs.TOPICS)[-1]
+sys.path.append(str(Path(__file__).parents[1] / "test"))
+from support.rig import Rig, range_reading, until
+
+LAST = list(topics.TOPICS)[-1]
 PLACED = [f"{name}:={value}" for name, value in MOUNT.items()]
 
 
 def stream(rig, size, seconds, spoil=lambda index, image: image):
     """Send the built-in dive to and fro. Returns when each stamp was sent."""
-    pictures = [cv2.resize(rgb, size) for rgb in clip(DIVE)]
-    rig.send("camera_info", drafts.camera_info(rig.header(), Camera.from_field_of_view(*size, 70)))
+    images = [cv2.resize(rgb, size) for rgb in clip(DIVE)]
+    rig.send(
+        "camera_info", messages.camera_info(rig.header(), Camera.from_field_of_view(*size, 70))
+    )
     rig.send("range", range_reading(rig.header(0, "sounder"), 1.5))
-    rig.process_frame(pictures[0], LAST)
+    rig.process_frame(images[0], LAST)
     sent, began = {}, time.monotonic()
-    for index, rgb in zip(range(round(30 * seconds)), itertools.cycle(pictures + pictures[::-1])):
+    for index, rgb in zip(range(round(30 * seconds)), itertools.cycle(images + images[::-1])):
         time.sleep(max(0, began + index / 30 - time.monotonic()))
         if index % 3 == 0:
             rig.send("range", range_reading(rig.header(0, "sounder"), 1.5))
-        if image := spoil(index, drafts.image(rig.header(1 / 30), rgb, "rgb8")):
+        if image := spoil(index, messages.image(rig.header(1 / 30), rgb, "rgb8")):
             sent[rig.stamp] = time.monotonic()
             rig.send("image", image)
     time.sleep(0.5)
@@ -47,7 +53,7 @@ def megabytes(rig):
 
 
 def rate(size):
-    with Rig(*PLACED, listen=outputs.TOPICS, keep=3) as rig:
+    with Rig(*PLACED, listen=topics.TOPICS, keep=3) as rig:
         sent = stream(rig, size, 15)
         delays = [
             1e3 * (rig.arrivals[LAST][stamp] - when)
@@ -78,16 +84,16 @@ def own_work(size):
 
     processor.pipeline = timed_pipeline
     for index, rgb in enumerate([cv2.resize(rgb, size) for rgb in clip(DIVE)] * 3):
-        head = drafts.header(index * 10**9 // 30, "camera")
-        message = to_message(drafts.image(head, rgb, "bgr8"))
+        head = messages.header(index * 10**9 // 30, "camera")
+        message = to_message(messages.image(head, rgb, "bgr8"))
         if index % 3 == 0:
-            processor.hear("range", to_message(range_reading(head, 1.5)), 0)
+            processor.add_message("range", to_message(range_reading(head, 1.5)), 0)
         rows.append([0])
         began = time.perf_counter()
-        output = processor.see(decode(message), message.header, 0, True)
-        for topics in (list(outputs.TOPICS)[:-1], [LAST]):
-            for _, draft in outputs.messages(output, head, topics):
-                serialize_message(to_message(draft))
+        output = processor.process_image(decode(message), message.header, 0, True)
+        for wanted in (list(topics.TOPICS)[:-1], [LAST]):
+            for _, spec in topics.build_messages(output, head, wanted):
+                serialize_message(to_message(spec))
             rows[-1].append(time.perf_counter() - began)
     model, *totals = np.mean(rows[10:], 0)
     show(
@@ -98,7 +104,7 @@ def own_work(size):
 
 
 def soak(minutes):
-    with Rig(*PLACED, listen=outputs.TOPICS, faulty=True, keep=3) as rig:
+    with Rig(*PLACED, listen=topics.TOPICS, faulty=True, keep=3) as rig:
 
         def spoil(index, image):
             """Each minute: bad frames, a failing back end, another size, a loop, and silence."""
@@ -110,13 +116,13 @@ def soak(minutes):
                     fields=image.fields | ({"step": 0} if moment == 100 else {"encoding": "?"})
                 )
             if 300 <= moment < 310:
-                return drafts.image(
+                return messages.image(
                     head,
                     np.full((48, 64, 3), (255, 0, 0) if moment % 2 else (0, 255, 0), np.uint8),
                     "rgb8",
                 )
             if 600 <= moment < 630:
-                return drafts.image(
+                return messages.image(
                     head, cv2.resize(image.fields["data"].reshape(480, 640, 3), (1280, 720)), "rgb8"
                 )
             if moment == 900:

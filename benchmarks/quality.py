@@ -10,9 +10,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from aquamds_ros import Pipeline, frames
-from aquamds_ros.model import grouped
-from aquamds_ros.offline.pictures import read_map, read_picture
+from aquamds_ros import Pipeline
+from aquamds_ros.core.arrays import size_of
+from aquamds_ros.core.images import shrink
+from aquamds_ros.inference.model import WORK_SIZE, grouped
+from aquamds_ros.inference.restoration import ceiling_of
+from aquamds_ros.io.images import read_image, read_map
 from aquamds_synthesis import phiswid, rgbd
 from aquamds_synthesis.tensors import to_batch
 from aquamds_training.evaluation import geometry
@@ -44,7 +47,7 @@ def specks(pipeline, data):
         layer = np.zeros(rgb.shape[:2], np.float32)
         for _ in range(60):
             box = (
-                rng.uniform(0, frames.size_of(rgb)).tolist(),
+                rng.uniform(0, size_of(rgb)).tolist(),
                 rng.uniform(3, 10, 2).tolist(),
                 rng.uniform(0, 180),
             )
@@ -60,8 +63,8 @@ def grains(pipeline, data):
     """What the snow finder touches in real frames with sand and ropes, but little snow."""
     touched = []
     for rgb, _, camera in with_truth(data / "measured"):
-        outputs = pipeline.backend.outputs(frames.shrink(rgb), camera.rays((256, 192)))
-        ceiling = frames.ceiling_of(grouped(outputs)[0])
+        outputs = pipeline.backend.outputs(shrink(rgb, WORK_SIZE), camera.rays((256, 192)))
+        ceiling = ceiling_of(grouped(outputs)[0])
         touched.append((cv2.subtract(rgb, cv2.resize(ceiling, camera.size)).max(2) > 8).mean())
     show(
         "pixels that snow removal dims by over 8 levels: mean, most (%)",
@@ -72,9 +75,9 @@ def grains(pipeline, data):
 
 def open_water(pipeline, data):
     overlaps, reddened = [], []
-    for picture in held_out(data / "underwater"):
-        if (mask := rgbd.beside(picture, "water.png")).exists():
-            rgb = read_picture(picture)
+    for image in held_out(data / "underwater"):
+        if (mask := rgbd.beside(image, "water.png")).exists():
+            rgb = read_image(image)
             result = pipeline(rgb, full_resolution=False)
             water, called = (
                 cv2.resize(read_map(mask), (256, 192)) > 127,
@@ -92,8 +95,8 @@ def open_water(pipeline, data):
 def haze(pipeline, data):
     """Real photos have no true colours, but haze with no red in it must not come out warm."""
     warmed, gains = [], []
-    for picture in held_out(data / "underwater"):
-        rgb = frames.shrink(read_picture(picture), (256, 192))
+    for image in held_out(data / "underwater"):
+        rgb = shrink(read_image(image), (256, 192))
         enhanced = pipeline(rgb).enhanced
         clarity = clarity_of(to_batch([rgb[::2, ::2]]))[0, 0].numpy()
         before, after = (cv2.resize(x, (128, 96)).astype(int) for x in (rgb, enhanced))
@@ -126,9 +129,7 @@ def fidelities(pipeline, data):
         [list(fidelity(pipeline(x).enhanced, clean).values()) for x in (wet, clean)]
         for wet, clean in paper_pairs(data, phiswid.WATER_TYPES)
     ]
-    for name, values in zip(
-        ("paper-mode pairs", "clean pictures"), np.mean(scores, 0), strict=True
-    ):
+    for name, values in zip(("paper-mode pairs", "clean images"), np.mean(scores, 0), strict=True):
         show(f"{name}, {len(scores)} unseen: PSNR, SSIM", values)
 
 

@@ -10,7 +10,7 @@ import torch
 from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation
 
 from aquamds_ros import Pipeline
-from aquamds_ros.backends.onnx_runtime import open_session
+from aquamds_ros.inference.onnx_runtime import open_session
 from aquamds_synthesis.demo import DIVE
 from common import clip, parser, show
 
@@ -46,8 +46,8 @@ if __name__ == "__main__":
     theirs, ours = [], {size: [] for size in sizes}
     for _ in range(5):  # in turns, so that both meet the same state of the machine
         theirs += milliseconds(lambda x: session.run(None, {"x": x}), [pixels.numpy()])
-        for size, pictures in sizes.items():
-            ours[size] += milliseconds(pipeline, pictures)
+        for size, images in sizes.items():
+            ours[size] += milliseconds(pipeline, images)
     show("yardstick: ms", np.median(theirs), 0)
     for size, times in ours.items():
         show(

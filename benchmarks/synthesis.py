@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 import literal_phiswid
-from aquamds_ros.offline.pictures import find_pictures, read_picture
+from aquamds_ros.io.images import find_images, read_image
 from aquamds_synthesis import phiswid, spectra
 from aquamds_synthesis.simulator.render import render
 from aquamds_synthesis.simulator.scene import Scene
@@ -67,7 +67,7 @@ if __name__ == "__main__":
     data, rng = parser(__doc__).parse_args().data, np.random.default_rng(0)
     speed(rng)
     real = np.array(
-        [statistics(read_picture(path)) for path in find_pictures(data / "underwater").values()]
+        [statistics(read_image(path)) for path in find_images(data / "underwater").values()]
     )
     made = np.array([statistics(rgb) for rgb in synthetic(rng)])
     for name, theirs, ours in zip(STATISTICS, real.T, made.T, strict=True):

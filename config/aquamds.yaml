@@ -19,14 +19,14 @@
       # Degrees across the longer side, under water, for when there is no calibration; 0 means
       # unknown. A number from 0 to 160.
       field_of_view: 0.0
-      # The picture is rectified, so P describes it and not K and D.
+      # The image is rectified, so P describes it and not K and D.
       rectified: false
       # Bits in use in a 16-bit encoding; 0 means the least of 10, 12 and 16 that has fitted. A
       # whole number from 0 to 16.
       bit_depth: 0
 
     scale:
-      # Where metres come from; auto takes whatever arrives. One of auto, range, dvl, points,
+      # Where the metric scale comes from; auto takes whatever arrives. One of auto, range, dvl, points,
       # altitude, none.
       source: "auto"
       # Seconds with no usable reading after which metric output stops. A number from 0.05 to 60.
@@ -63,7 +63,7 @@
       min_confidence: 0.5
       # The cloud takes every nth row and column of the depth map. A whole number from 1 to 32.
       cloud_stride: 1
-      # Of the enhanced picture. One of rgb8, bgr8.
+      # Of the enhanced image. One of rgb8, bgr8.
       encoding: "rgb8"
       # Pixels along the preview's longer side. A whole number from 64 to 3840.
       preview_size: 640

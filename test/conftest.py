@@ -4,7 +4,8 @@ import pytest
 from hypothesis import settings
 
 from aquamds_ros import Pipeline, cli
-from aquamds_ros.offline.sources import Frame, Selection, open_source
+from aquamds_ros.io.sources import Frame, Selection
+from aquamds_ros.replay.inputs import open_source
 from aquamds_synthesis.demo import DIVE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)

@@ -9,13 +9,13 @@ from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from aquamds_ros.messages.transforms import seconds_of
 from aquamds_ros.node import transport
 from aquamds_ros.node.runtime import message_class
-from aquamds_ros.outputs import COMPRESSED, IMAGE
-from aquamds_ros.processor import INPUTS, Processor
+from aquamds_ros.ros.processor import INPUTS, Processor
+from aquamds_ros.ros.tf_buffer import seconds_of
+from aquamds_ros.ros.topics import COMPRESSED, IMAGE
 
-_PICTURES = {"image": IMAGE, "image/compressed": COMPRESSED}
+_IMAGE_TOPICS = {"image": IMAGE, "image/compressed": COMPRESSED}
 _DEPTHS = {"/tf": 100, "/tf_static": 100, "range": 20, "dvl": 20}
 
 
@@ -76,7 +76,7 @@ class Inputs:
         self._all = {
             **{
                 topic: Matched(node, topic, kind, partial(self._frame, topic))
-                for topic, kind in _PICTURES.items()
+                for topic, kind in _IMAGE_TOPICS.items()
             },
             **{
                 topic: Matched(node, topic, kind, partial(on_other, topic))
@@ -84,15 +84,15 @@ class Inputs:
             },
         }
         self._recent: deque[tuple[float, str]] = deque(maxlen=60)  # stamps, and their topics
-        self._heard = dict.fromkeys(_PICTURES, -1e9)
+        self._last_arrival = dict.fromkeys(_IMAGE_TOPICS, -1e9)
         self._twice = False  # the camera sends each frame both raw and compressed
         self._began = time.monotonic()
 
     def _frame(self, topic: str, message: Any) -> None:
-        self._heard[topic] = time.monotonic()
+        self._last_arrival[topic] = time.monotonic()
         stamp = seconds_of(message.header)
         if any(stamp == earlier and topic != source for earlier, source in self._recent) and (
-            self._heard[topic] - min(self._heard.values()) < 1
+            self._last_arrival[topic] - min(self._last_arrival.values()) < 1
         ):
             self._twice = True
             return
@@ -100,7 +100,7 @@ class Inputs:
         self._on_frame(message)
 
     def follow(self, processor: Processor) -> None:
-        self._twice &= time.monotonic() - self._heard["image"] < 1
+        self._twice &= time.monotonic() - self._last_arrival["image"] < 1
         # Each of these would cost the camera or this process time, for nothing.
         unwanted = {"image/compressed": self._twice, "/tf": not processor.needs_tf}
         for topic, matched in self._all.items():
@@ -116,15 +116,15 @@ class Inputs:
                 "tf cannot be read: install tf2_msgs (tf2), or place the sensor by parameter"
             )
         lossy = any(
-            self._all[topic].publishers and not self._all[topic].reliable for topic in _PICTURES
+            self._all[topic].publishers and not self._all[topic].reliable for topic in _IMAGE_TOPICS
         )
         gaps = sorted(b - a for (a, _), (b, _) in pairwise(self._recent) if b > a)
         if lossy and not self._recent and time.monotonic() - self._began > 3:
             found.append(
-                f"a best-effort camera is there but nothing arrives: {transport.cure_for_losses()}"
+                f"a best-effort camera is there but nothing arrives: {transport.fix_for_losses()}"
             )
         elif lossy and len(gaps) > 8 and sum(gap > 1.7 * gaps[1] for gap in gaps) > len(gaps) / 6:
-            found.append(f"frames are lost on the way here: {transport.cure_for_losses()}")
+            found.append(f"frames are lost on the way here: {transport.fix_for_losses()}")
         return found
 
     def close(self) -> None:

@@ -11,14 +11,13 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
-from aquamds_ros import health, outputs
-from aquamds_ros.errors import AquaError
-from aquamds_ros.messages import drafts
+from aquamds_ros.core.errors import AquaError
 from aquamds_ros.node import parameters
 from aquamds_ros.node.inputs import Inputs
 from aquamds_ros.node.runtime import message_class, to_message
 from aquamds_ros.node.worker import Worker
-from aquamds_ros.processor import Processor
+from aquamds_ros.ros import diagnostics, messages, topics
+from aquamds_ros.ros.processor import Processor
 
 _TICK = 0.1  # seconds between looks at the publishers, and at whether diagnostics have changed
 _QUEUE = 5
@@ -52,14 +51,14 @@ class AquaNode(LifecycleNode):
         self._processor: Processor | None = None
         self._active: tuple[Inputs, Worker] | None = None
         self._failure = ""
-        self._health = health.Health()
+        self._health = diagnostics.Health()
         self._reported: tuple[float, object] = 0.0, None
         self._outputs = {
             name: self.create_publisher(message_class(topic.kind), f"~/{name}", _QUEUE)
-            for name, topic in outputs.TOPICS.items()
+            for name, topic in topics.TOPICS.items()
         }
         self._diagnostics = self.create_publisher(
-            message_class(health.DIAGNOSTICS), "/diagnostics", 10
+            message_class(diagnostics.DIAGNOSTICS), "/diagnostics", 10
         )
         # A steady clock, since simulated time stops with a paused bag.
         self.create_timer(_TICK, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -121,16 +120,18 @@ class AquaNode(LifecycleNode):
             inputs.follow(self._processor)
             statuses = self._health.report(self._processor, now, inputs.warnings(self._processor))
         else:
-            level = health.ERROR if self._failure else health.WARN
+            level = diagnostics.ERROR if self._failure else diagnostics.WARN
             statuses = [
-                health.Status("frames", level, self._failure or "the node is not active", {})
+                diagnostics.Status("frames", level, self._failure or "the node is not active", {})
             ]
         summary = [(status.level, status.message) for status in statuses]
         if now - self._reported[0] > 1 - _TICK / 2 or summary != self._reported[1]:
             self._reported = now, summary
-            head = drafts.header(self.get_clock().now().nanoseconds, "")
+            head = messages.header(self.get_clock().now().nanoseconds, "")
             name = self.get_fully_qualified_name().lstrip("/")
-            self._diagnostics.publish(to_message(health.diagnostics(head, name, statuses)))
+            self._diagnostics.publish(
+                to_message(diagnostics.diagnostic_array(head, name, statuses))
+            )
 
     def spin_until(self, stop: threading.Event) -> None:
         if self.settings.autostart:

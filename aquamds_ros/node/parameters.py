@@ -5,7 +5,7 @@ from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 
-from aquamds_ros.errors import InputError
+from aquamds_ros.core.errors import InputError
 from aquamds_ros.settings import PARAMETERS, Settings, checked, constraints, with_values
 
 

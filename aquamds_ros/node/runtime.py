@@ -12,8 +12,8 @@ import rclpy
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
-from aquamds_ros.errors import InputError
-from aquamds_ros.messages.drafts import Draft, realise
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.io.message_spec import MessageSpec, to_msg
 
 
 @contextmanager
@@ -53,8 +53,8 @@ def _make(kind: str, fields: dict[str, Any]) -> Any:
     return message_class(kind)(**fields)
 
 
-def to_message(draft: Draft) -> Any:
-    return realise(draft, _make)
+def to_message(spec: MessageSpec) -> Any:
+    return to_msg(spec, _make)
 
 
 def raw_publishers(node_name: str, namespace: str, kinds: Mapping[str, str]) -> dict[str, Any]:

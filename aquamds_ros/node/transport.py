@@ -17,7 +17,7 @@ def profile() -> Path:
 
 
 def obstacle() -> str | None:
-    """Why the profile cannot be used here, with the cure."""
+    """Why the profile cannot be used here, with the fix."""
     if "fast" not in os.getenv("RMW_IMPLEMENTATION", "fast"):
         return (
             "the profile is for Fast DDS; give your DDS large buffers "
@@ -42,5 +42,5 @@ def use_profile() -> None:
     os.environ.update(environment())
 
 
-def cure_for_losses() -> str:
+def fix_for_losses() -> str:
     return obstacle() or f"start the camera with {VARIABLE}={profile()}, or make it reliable"

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from aquamds_ros import outputs
-from aquamds_ros.errors import InputError
-from aquamds_ros.health import ERROR, WARN, Health
-from aquamds_ros.messages.drafts import Draft
-from aquamds_ros.messages.images import Decoder
-from aquamds_ros.messages.transforms import seconds_of
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.io.message_spec import MessageSpec
 from aquamds_ros.node.runtime import to_message
-from aquamds_ros.processor import Processor, header_of, open_pipeline
+from aquamds_ros.ros import topics
+from aquamds_ros.ros.diagnostics import ERROR, WARN, Health
+from aquamds_ros.ros.images import Decoder
+from aquamds_ros.ros.processor import Processor, header_of, open_pipeline
+from aquamds_ros.ros.tf_buffer import seconds_of
 
 log = logging.getLogger(__name__)
 _FAULTS_TO_REOPEN = 5
@@ -76,7 +76,7 @@ class Worker:
                 others = [self._others.popleft() for _ in range(len(self._others))]
             try:
                 for other in others:
-                    self._processor.hear(*other)
+                    self._processor.add_message(*other)
                 if frame:
                     self._process(*frame)
             except InputError as error:
@@ -94,19 +94,19 @@ class Worker:
         self._health.idle = not wanted
         if not wanted:
             return
-        output = self._processor.see(
-            self._decode(message), message.header, arrival, outputs.FULL_RESOLUTION in wanted
+        output = self._processor.process_image(
+            self._decode(message), message.header, arrival, topics.FULL_RESOLUTION in wanted
         )
         self._faults = 0
         self._sending.result()  # so that results never queue
-        drafts = outputs.messages(output, header_of(message), wanted)
-        self._sending = self._sender.submit(self._send, drafts, received)
+        specs = topics.build_messages(output, header_of(message), wanted)
+        self._sending = self._sender.submit(self._send, specs, received)
 
-    def _send(self, drafts: Iterator[tuple[str, Draft]], received: float) -> None:
+    def _send(self, specs: Iterator[tuple[str, MessageSpec]], received: float) -> None:
         """Each message is made here, as its turn comes."""
         try:
-            for name, draft in drafts:
-                self._publishers[name].publish(to_message(draft))
+            for name, spec in specs:
+                self._publishers[name].publish(to_message(spec))
         except Exception as error:  # whatever DDS raises, the next frame is needed
             if self._health.fault("dropped", ERROR, f"cannot publish: {error}", time.monotonic()):
                 log.error("cannot publish: %s", error)

@@ -18,10 +18,11 @@ from typing import Any, NamedTuple
 import cv2
 from tqdm import tqdm
 
-from aquamds_ros import arguments, views
-from aquamds_ros.errors import INCOMPLETE, InputError
-from aquamds_ros.files import atomic
-from aquamds_ros.offline.pictures import read_picture, write_picture
+from aquamds_ros.cli import arguments
+from aquamds_ros.core.errors import INCOMPLETE, InputError
+from aquamds_ros.core.files import atomic
+from aquamds_ros.io import views
+from aquamds_ros.io.images import read_image, write_image
 
 FORMAT_VERSION = 1
 log = logging.getLogger(__name__)
@@ -127,13 +128,9 @@ def _write_index(folder: Path, names: list[str], suffix: str) -> None:
             record = json.loads((folder / f"{name}.json").read_bytes())
             print(json.dumps({"name": name, "split": name.split("/")[0], **record}), file=lines)
     shown = names[:: -(-len(names) // 24)]
-    pictures = [
-        cv2.resize(
-            read_picture(folder / f"{name}{ending}"), (240, 180), interpolation=cv2.INTER_AREA
-        )
+    images = [
+        cv2.resize(read_image(folder / f"{name}{ending}"), (240, 180), interpolation=cv2.INTER_AREA)
         for name in shown
         for ending in (".clean.png", suffix)
     ]
-    write_picture(
-        folder / "contact_sheet.jpg", views.sheet(pictures, min(8, len(pictures)), (240, 180))
-    )
+    write_image(folder / "contact_sheet.jpg", views.sheet(images, min(8, len(images)), (240, 180)))

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from aquamds_ros.cli import main
-from aquamds_ros.node.command import prepare_process
+from aquamds_ros.cli.node import prepare_process
 
 DIVE = Path(__file__).with_name("demo_dive.mcap")  # `make demo-dive` renders it
 # The dive's altimeter, as the node's parameters, so that the live demo works without tf2.
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.publish:
         return _publish(args.namespace)
-    from aquamds_ros.offline import summary
+    from aquamds_ros.replay import summary
 
     # Only the demo's own earlier results are replaced unasked.
     marker = args.output / ".demo"
@@ -57,8 +57,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _publish(namespace: str) -> int:
     stop = prepare_process()
+    from aquamds_ros.io.bags.reader import Bag
     from aquamds_ros.node.runtime import raw_publishers, ros_context
-    from aquamds_ros.offline.bags.reader import Bag
 
     bag = Bag(DIVE)
     kinds = {channel.topic: channel.kind for channel in bag.counts}

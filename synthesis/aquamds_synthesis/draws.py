@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from aquamds_ros.arrays import Floats
+from aquamds_ros.core.arrays import Floats
 
 Rng = np.random.Generator
 

@@ -1,4 +1,4 @@
-"""One RGB-D picture, written as clean and underwater pairs."""
+"""One RGB-D image, written as clean and underwater pairs."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -7,10 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from aquamds_ros import Camera, frames
-from aquamds_ros.arrays import Bytes, Floats, Size
-from aquamds_ros.errors import InputError, about
-from aquamds_ros.offline.pictures import read_picture, write_picture
+from aquamds_ros import Camera
+from aquamds_ros.core.arrays import Bytes, Floats, Size, size_of
+from aquamds_ros.core.errors import InputError, about
+from aquamds_ros.io.images import read_image, write_image
 from aquamds_synthesis import dataset, phiswid, rgbd, spectra
 from aquamds_synthesis.draws import Rng
 
@@ -18,7 +18,7 @@ from aquamds_synthesis.draws import Rng
 def write_pairs(
     stems: list[Path],
     name: str,
-    picture: Path,
+    image_file: Path,
     depth_file: Path,
     *,
     seed: int,
@@ -28,16 +28,13 @@ def write_pairs(
     size: Size | None,
     cameras: spectra.Cameras,
 ) -> None:
-    clean, measured = read_picture(picture), rgbd.read_depth(depth_file)
+    clean, measured = read_image(image_file), rgbd.read_depth(depth_file)
     with about(depth_file):
         if abs(clean.shape[0] * measured.shape[1] / clean.shape[1] / measured.shape[0] - 1) > 0.05:
             raise InputError(
-                f"its shape {frames.size_of(measured)} is not that of "
-                f"the picture, {frames.size_of(clean)}"
+                f"its shape {size_of(measured)} is not that of the image, {size_of(clean)}"
             )
-        camera = rgbd.read_camera(picture, frames.size_of(clean)).resized(
-            size or frames.size_of(clean)
-        )
+        camera = rgbd.read_camera(image_file, size_of(clean)).resized(size or size_of(clean))
         depth = rgbd.filled(measured, camera.size)
     clean = cv2.resize(clean, camera.size, interpolation=cv2.INTER_AREA)
     measured = cv2.resize(measured, camera.size, interpolation=cv2.INTER_NEAREST_EXACT)
@@ -48,8 +45,8 @@ def write_pairs(
             image, drawn = _paper(rng, clean, depth, water_type, snow, cameras)
         else:
             image, drawn = _wide(rng, clean, depth, camera, snow, cameras)
-        write_picture(stem.with_suffix(".png"), image)
-        write_picture(stem.with_suffix(".clean.png"), clean)
+        write_image(stem.with_suffix(".png"), image)
+        write_image(stem.with_suffix(".clean.png"), clean)
         rgbd.write_depth(stem.with_suffix(".depth.png"), measured)
         dataset.write_json(
             stem.with_suffix(".json"), rgbd.intrinsics(camera) | {"source": name} | drawn
@@ -65,7 +62,7 @@ def _paper(
     cameras: spectra.Cameras,
 ) -> tuple[Bytes, dict[str, Any]]:
     shift = phiswid.draw_shift(rng, cameras, water_type)
-    particles = phiswid.draw_particles(rng, frames.size_of(clean)) if snow else {}
+    particles = phiswid.draw_particles(rng, size_of(clean)) if snow else {}
     return phiswid.synthesise(clean, depth, shift, particles, cameras), {
         "water": asdict(shift),
         "particles": particles,

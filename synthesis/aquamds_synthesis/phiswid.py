@@ -10,7 +10,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from aquamds_ros.arrays import Bytes, Floats, Size
+from aquamds_ros.core.arrays import Bytes, Floats, Size
 from aquamds_synthesis import spectra
 from aquamds_synthesis.draws import Rng
 
@@ -78,7 +78,7 @@ def shift_colours(clean: Bytes, depth: Floats, shift: Shift, cameras: spectra.Ca
 
 
 def edge_kernel() -> Floats:
-    """Equation 13's filter: the picture less its Laplacian, which is what sharpens an edge."""
+    """Equation 13's filter: the image less its Laplacian, which is what sharpens an edge."""
     corner, side = LAPLACIAN_SHAPE, 1 - LAPLACIAN_SHAPE
     kernel = -np.array([[corner, side, corner], [side, -4, side], [corner, side, corner]])
     kernel /= 1 + LAPLACIAN_SHAPE
@@ -121,6 +121,6 @@ def snow_layer(particles: Particles, size: Size) -> Floats:
 def synthesise(
     clean: Bytes, depth: Floats, shift: Shift, particles: Particles, cameras: spectra.Cameras
 ) -> Bytes:
-    """The underwater picture. `depth` has no holes."""
+    """The underwater image. `depth` has no holes."""
     snow = snow_layer(particles, (clean.shape[1], clean.shape[0]))
     return cv2.convertScaleAbs(shift_colours(clean, depth, shift, cameras) + cv2.merge([snow] * 3))

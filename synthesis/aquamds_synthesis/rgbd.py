@@ -1,4 +1,4 @@
-"""The files that go with a picture `N.jpg`: `N.depth.png`, `N.normals.png` and `N.json`."""
+"""The files that go with an image `N.jpg`: `N.depth.png`, `N.normals.png` and `N.json`."""
 
 import json
 from pathlib import Path
@@ -8,23 +8,25 @@ import numpy as np
 import tifffile
 from scipy import ndimage
 
-from aquamds_ros import Camera, codecs, frames
-from aquamds_ros.arrays import Floats, Size
-from aquamds_ros.errors import InputError, about
-from aquamds_ros.offline.pictures import find_files, find_pictures, read_map, write_picture
+from aquamds_ros import Camera
+from aquamds_ros.core.arrays import Floats, Size
+from aquamds_ros.core.errors import InputError, about
+from aquamds_ros.core.images import check_size
+from aquamds_ros.io import codecs
+from aquamds_ros.io.images import find_files, find_images, read_map, write_image
 
 DEPTH_SUFFIXES = {".png", ".tif", ".tiff", ".npy"}
 _INTRINSICS = ("fx", "fy", "cx", "cy")
 
 
-def beside(picture: Path, ending: str) -> Path:
-    return picture.with_name(f"{picture.stem}.{ending}")
+def beside(image: Path, ending: str) -> Path:
+    return image.with_name(f"{image.stem}.{ending}")
 
 
 def find_pairs(
     folder: Path, truth: Path | None, role: str = "depth"
 ) -> dict[str, tuple[Path, Path]]:
-    """Pictures with their maps: `N.<role>.*` beside them, or `N.*` in a `truth` folder."""
+    """Images with their maps: `N.<role>.*` beside them, or `N.*` in a `truth` folder."""
     root = truth or folder
     maps = {
         path.with_suffix("").as_posix().casefold(): root / path
@@ -33,22 +35,22 @@ def find_pairs(
         )
     }
     pairs = {}
-    for name, picture in find_pictures(folder).items():
-        stem = picture.relative_to(folder).with_suffix("").as_posix().casefold()
+    for name, image in find_images(folder).items():
+        stem = image.relative_to(folder).with_suffix("").as_posix().casefold()
         found = maps.get(f"{stem}.{role}")
         if truth and not found:
             found = maps.get(stem) or maps.get(f"{stem}_{role}")
         if found:
-            pairs[name] = picture, found
+            pairs[name] = image, found
     return pairs
 
 
 def _read_tiff(path: Path) -> Floats:
-    """Pillow, which checks other pictures' headers, does not know 64-bit floats."""
+    """Pillow, which checks other images' headers, does not know 64-bit floats."""
     with about(path):
         try:
             with tifffile.TiffFile(path) as file:
-                frames.check_size(file.pages.first.imagewidth, file.pages.first.imagelength)
+                check_size(file.pages.first.imagewidth, file.pages.first.imagelength)
         except (tifffile.TiffFileError, IndexError) as error:
             raise InputError("it is not a readable TIFF") from error
         return codecs.decode_checked(path.read_bytes())
@@ -77,7 +79,7 @@ def read_depth(path: Path) -> Floats:
 
 def write_depth(path: Path, depth: Floats) -> None:
     """16-bit millimetres, with 0 for unknown depth and open water."""
-    write_picture(path, np.where(depth < 65.535, depth * 1000 + 0.5, 0).astype(np.uint16))
+    write_image(path, np.where(depth < 65.535, depth * 1000 + 0.5, 0).astype(np.uint16))
 
 
 def read_normals(path: Path) -> Floats:
@@ -90,11 +92,11 @@ def read_normals(path: Path) -> Floats:
 
 def write_normals(path: Path, normals: Floats) -> None:
     """16 bits a channel: -1 is 0, and 1 is 65535."""
-    write_picture(path, (normals * 32767.5 + 32768).clip(0, 65535).astype(np.uint16))
+    write_image(path, (normals * 32767.5 + 32768).clip(0, 65535).astype(np.uint16))
 
 
 def filled(depth: Floats, size: Size) -> Floats:
-    """Depth at a picture's size, with each hole given the nearest known value."""
+    """Depth at an image's size, with each hole given the nearest known value."""
     holes = np.isnan(depth)
     if holes.all():
         raise InputError("the depth map has no known pixel")
@@ -108,9 +110,9 @@ def intrinsics(camera: Camera) -> dict[str, float]:
     return {key: getattr(camera, key) for key in _INTRINSICS}
 
 
-def read_camera(picture: Path, size: Size) -> Camera:
+def read_camera(image: Path, size: Size) -> Camera:
     """From `N.json` with fx, fy, cx and cy; without that file, the assumed field of view."""
-    path = beside(picture, "json")
+    path = beside(image, "json")
     if not path.exists():
         return Camera.from_field_of_view(*size)
     try:

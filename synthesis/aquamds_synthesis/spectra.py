@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from aquamds_ros.arrays import Floats
-from aquamds_ros.errors import InputError
+from aquamds_ros.core.arrays import Floats
+from aquamds_ros.core.errors import InputError
 
 GAMMA = 2.2  # between linear light and pixel values
 WAVELENGTHS = np.arange(400.0, 701.0, 10.0)

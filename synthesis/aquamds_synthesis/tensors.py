@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aquamds_ros.arrays import Bytes, Floats
+from aquamds_ros.core.arrays import Bytes, Floats
 
 
 def to_batch(arrays: Sequence[Floats], device: torch.device | str = "cpu") -> Tensor:
@@ -22,13 +22,13 @@ def from_channels_last(batch: Tensor) -> Tensor:
     return values * (1 / 255) if batch.dtype == torch.uint8 else values
 
 
-def to_bytes(picture: Tensor) -> Tensor:
+def to_bytes(image: Tensor) -> Tensor:
     """C x H x W in 0..1 to H x W x C bytes."""
-    return (picture * 255).clamp(0, 255).round().permute(1, 2, 0).to(torch.uint8)
+    return (image * 255).clamp(0, 255).round().permute(1, 2, 0).to(torch.uint8)
 
 
-def to_picture(picture: Tensor) -> Bytes:
-    return to_bytes(picture.detach().float()).contiguous().cpu().numpy()
+def to_image(image: Tensor) -> Bytes:
+    return to_bytes(image.detach().float()).contiguous().cpu().numpy()
 
 
 def resize(batch: Tensor, like: Sequence[int]) -> Tensor:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy import ndimage, spatial
 
-from aquamds_ros.arrays import Floats
+from aquamds_ros.core.arrays import Floats
 from aquamds_synthesis.draws import Rng, fractal, standardised
 
 TILE = 256

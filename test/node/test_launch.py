@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 pytest.importorskip("launch_ros")
-from rig import NODE_ENVIRONMENT
+from support.rig import NODE_ENVIRONMENT
 
 
 def test_the_demo_launch_file_publishes_a_cloud():
@@ -15,7 +15,7 @@ def test_the_demo_launch_file_publishes_a_cloud():
     echo = ["ros2", "topic", "echo", "--no-daemon", "--once", "--field", "point_step"]
     with subprocess.Popen(launch, env=NODE_ENVIRONMENT, start_new_session=True) as demo:
         try:
-            heard = subprocess.run(
+            received = subprocess.run(
                 [*echo, "/aquamds/points", "sensor_msgs/msg/PointCloud2"],
                 env=NODE_ENVIRONMENT,
                 capture_output=True,
@@ -24,5 +24,5 @@ def test_the_demo_launch_file_publishes_a_cloud():
             )
         finally:
             os.killpg(demo.pid, signal.SIGINT)
-    assert "28" in heard.stdout.split()
+    assert "28" in received.stdout.split()
     assert demo.returncode == 0

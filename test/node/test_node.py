@@ -16,22 +16,24 @@ from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from rosbags.highlevel import AnyReader
 
-from aquamds_ros import Camera, codecs, outputs
-from aquamds_ros.messages import drafts
-from aquamds_ros.messages.images import Decoder
-from aquamds_ros.offline.bags.types import standard_types
-from aquamds_ros.offline.bags.writer import BagWriter
+from aquamds_ros import Camera
+from aquamds_ros.io import codecs
+from aquamds_ros.io.bags.types import standard_types
+from aquamds_ros.io.bags.writer import BagWriter
+from aquamds_ros.io.message_spec import spec_of
+from aquamds_ros.ros import messages, topics
+from aquamds_ros.ros.images import Decoder
 from aquamds_ros.settings import PARAMETERS
 from aquamds_synthesis.demo import MOUNT
-from made import CAMERA, small
-from rig import Rig, floats_of, python, range_reading, stamp_of, until
+from support.rig import Rig, floats_of, python, range_reading, stamp_of, until
+from support.synthetic import CAMERA, small
 
 FORWARD = "range.direction:=[0, 0, 1]"
 
 
 def test_results_equal_the_pipelines_and_carry_the_frames_header(pipeline, dive):
-    with Rig(listen=outputs.TOPICS) as rig:
-        rig.send("camera_info", drafts.camera_info(drafts.header(0, ""), CAMERA))
+    with Rig(listen=topics.TOPICS) as rig:
+        rig.send("camera_info", messages.camera_info(messages.header(0, ""), CAMERA))
         rig.process_frame(dive[0])
         preview = rig.process_frame(dive[1], "preview/compressed")
         expected = pipeline(dive[1], CAMERA)
@@ -45,23 +47,23 @@ def test_results_equal_the_pipelines_and_carry_the_frames_header(pipeline, dive)
             assert rig.answer(topic).header.frame_id == "camera"
         assert Decoder()(preview).shape == (480, 640, 3)
         assert rig.answer("enhanced/camera_info").k[0] == pytest.approx(CAMERA.fx)
-        assert not rig.heard["depth/image"] and not rig.heard["points"]
+        assert not rig.received["depth/image"] and not rig.received["points"]
         rig.says("running")
         assert rig.value("back end") == "cpu"
 
 
 def test_metres_start_within_five_readings_and_stop_when_stale(dive):
-    with Rig(FORWARD, listen=outputs.TOPICS) as rig:
-        rig.send("camera_info", drafts.camera_info(drafts.header(0, ""), CAMERA))
+    with Rig(FORWARD, listen=topics.TOPICS) as rig:
+        rig.send("camera_info", messages.camera_info(messages.header(0, ""), CAMERA))
         for _ in range(5):
-            rig.send("range", range_reading(drafts.header(5, "sounder"), 4))  # a foreign clock
+            rig.send("range", range_reading(messages.header(5, "sounder"), 4))  # a foreign clock
             time.sleep(0.05)
             rig.process_frame(dive[0], "preview/compressed")
         metres, info = floats_of(rig.answer("depth/image")), rig.answer("depth/camera_info")
         assert metres[96, 128] == pytest.approx(4, rel=0.08)
         assert (info.height, info.width) == metres.shape
         assert rig.answer("points").width > 5000
-        rig.says("metres from range")
+        rig.says("metric scale from range")
         for _ in range(4):
             rig.send("range", range_reading(rig.header(0, "sounder"), -1))
             time.sleep(0.05)
@@ -89,7 +91,7 @@ def rig():
     ],
 )
 def test_a_bad_frame_is_named_and_survived(rig, dive, change, cause):
-    good = drafts.image(rig.header(), small(dive[0]), "rgb8")
+    good = messages.image(rig.header(), small(dive[0]), "rgb8")
     rig.send("image", good._replace(fields=good.fields | change))
     rig.says(cause)
     assert rig.process_frame(dive[0]).width == 256
@@ -97,25 +99,27 @@ def test_a_bad_frame_is_named_and_survived(rig, dive, change, cause):
 
 def test_compressed_frames_and_a_corrupt_one(rig, dive):
     jpeg = codecs.encode(dive[0], ".jpg")
-    rig.send("image/compressed", drafts.jpeg(rig.header(), jpeg[:3000]))
+    rig.send("image/compressed", messages.jpeg(rig.header(), jpeg[:3000]))
     rig.says("damaged or cut short")
-    rig.send("image/compressed", drafts.jpeg(rig.header(), jpeg))
+    rig.send("image/compressed", messages.jpeg(rig.header(), jpeg))
     assert rig.answer("enhanced/image").width == 640
 
 
 def test_a_frame_sent_both_raw_and_compressed_is_processed_once(rig, dive):
     for _ in range(3):
         rig.process_frame(dive[0])
-        rig.send("image/compressed", drafts.jpeg(rig.header(0), codecs.encode(dive[0], ".jpg")))
+        rig.send("image/compressed", messages.jpeg(rig.header(0), codecs.encode(dive[0], ".jpg")))
     rig.process_frame(dive[0])
-    stamps = [stamp_of(message) for message in list(rig.heard["depth/relative"])[-4:]]
+    stamps = [stamp_of(message) for message in list(rig.received["depth/relative"])[-4:]]
     assert len(set(stamps)) == 4
 
 
 def test_resolution_changes_and_camera_info_for_another_size(rig, dive):
     rig.process_frame(dive[0])
     rig.says("no camera_info")
-    rig.send("camera_info", drafts.camera_info(rig.header(), Camera.from_field_of_view(1280, 720)))
+    rig.send(
+        "camera_info", messages.camera_info(rig.header(), Camera.from_field_of_view(1280, 720))
+    )
     time.sleep(0.1)
     for size in ((1920, 1080), (33, 17), (640, 480)):
         answer = rig.process_frame(small(dive[0], size), "enhanced/image")
@@ -125,7 +129,7 @@ def test_resolution_changes_and_camera_info_for_another_size(rig, dive):
 
 @pytest.mark.parametrize(("colour", "cause"), [((255, 0, 0), "fell off"), ((0, 255, 0), "NaN")])
 def test_a_failing_back_end_publishes_nothing_and_recovers(rig, dive, colour, cause):
-    rig.send("image", drafts.image(rig.header(), np.full((48, 64, 3), colour, np.uint8), "rgb8"))
+    rig.send("image", messages.image(rig.header(), np.full((48, 64, 3), colour, np.uint8), "rgb8"))
     assert rig.says(cause).level == b"\x02"
     assert rig.stamp not in rig.arrivals["depth/relative"]
     assert not np.isnan(floats_of(rig.process_frame(dive[0]))).any()
@@ -135,7 +139,7 @@ def test_a_camera_that_stops_and_returns_with_another_qos(rig, dive):
     rig.process_frame(dive[0])
     rig.says("the camera has stopped")
     for reliable in (False, True):
-        rig.connect("image", outputs.IMAGE, reliable)
+        rig.connect("image", topics.IMAGE, reliable)
         assert rig.process_frame(small(dive[0], (1920, 1080))).width == 256
 
 
@@ -143,7 +147,7 @@ def test_too_fast_a_camera_drops_old_frames_and_counts_them(rig, dive):
     rig.process_frame(dive[0])
     before = psutil.Process(rig.process.pid).memory_info().rss
     for _ in range(300):
-        rig.send("image", drafts.image(rig.header(), dive[0], "rgb8"))
+        rig.send("image", messages.image(rig.header(), dive[0], "rgb8"))
         time.sleep(0.002)
     rig.answer()  # the newest is never the one dropped
     until(lambda: int(rig.value("dropped")) > 30)
@@ -159,9 +163,9 @@ def test_a_stalled_subscriber_does_not_hold_up_the_others(rig, dive, tmp_path):
         f"node.create_subscription(Image, '{topic}', lambda m: "
         "print(flush=True), 5); rclpy.spin(node)"
     )
-    heard = tmp_path / "heard"
-    with heard.open("w") as out, python("-c", listener, stdout=out) as tether:
-        until(lambda: rig.process_frame(dive[0]) and heard.stat().st_size, 60)
+    received = tmp_path / "received"
+    with received.open("w") as out, python("-c", listener, stdout=out) as tether:
+        until(lambda: rig.process_frame(dive[0]) and received.stat().st_size, 60)
         tether.send_signal(signal.SIGSTOP)
         for _ in range(90):
             assert rig.process_frame(dive[0], "enhanced/image").width == 640
@@ -191,18 +195,18 @@ def test_time_jumping_back_restarts_the_scale(dive, simulated_time):
     ) as rig:
         for distance in (4, 8):
             rig.stamp = 10**12 - distance * 10**9
-            rig.heard.clear()
+            rig.received.clear()
             for _ in range(6):
                 if simulated_time:
                     rig.send(
                         "/clock",
-                        drafts.draft("rosgraph_msgs/Clock", clock=rig.header(0).fields["stamp"]),
+                        spec_of("rosgraph_msgs/Clock", clock=rig.header(0).fields["stamp"]),
                     )
                 rig.send("range", range_reading(rig.header(0, "sounder"), distance))
                 time.sleep(0.05)
                 rig.process_frame(dive[0], "preview/compressed")
             rig.answer("depth/image")
-            for message in rig.heard["depth/image"]:
+            for message in rig.received["depth/image"]:
                 assert floats_of(message)[96, 128] == pytest.approx(distance, rel=0.08)
         until(lambda: rig.value("time jumps") == "1")
 
@@ -237,7 +241,7 @@ def test_signals_end_it_cleanly(dive, number, busy):
     with Rig(wait=busy) as rig:
         if busy:
             for _ in range(5):
-                rig.send("image", drafts.image(rig.header(), dive[0], "rgb8"))
+                rig.send("image", messages.image(rig.header(), dive[0], "rgb8"))
         else:  # still importing
             until(lambda: psutil.Process(rig.process.pid).num_threads() > 1)
         rig.process.send_signal(number)
@@ -262,7 +266,7 @@ def test_the_built_in_dive_played_live_gives_a_cloud():
         Rig(*mount, listen=["points"]) as rig,
         python("-m", "aquamds_ros", "demo", "--publish", "--namespace", rig.namespace),
     ):
-        assert until(lambda: rig.heard["points"], 60)[0].width > 5000
+        assert until(lambda: rig.received["points"], 60)[0].width > 5000
 
 
 def test_replay_gives_what_the_live_node_gives(aquamds, tmp_path, dive):
@@ -272,17 +276,17 @@ def test_replay_gives_what_the_live_node_gives(aquamds, tmp_path, dive):
         closing(BagWriter(tmp_path / "in", types=standard_types())) as bag,
     ):
 
-        def deliver(topic, draft):
-            bag.write(f"/{topic}", rig.stamp + (topic == "image"), draft)
-            rig.send(topic, draft)
+        def deliver(topic, spec):
+            bag.write(f"/{topic}", rig.stamp + (topic == "image"), spec)
+            rig.send(topic, spec)
             time.sleep(0.05)
 
-        rig.connect("image", outputs.IMAGE)
-        deliver("camera_info", drafts.camera_info(rig.header(), CAMERA))
+        rig.connect("image", topics.IMAGE)
+        deliver("camera_info", messages.camera_info(rig.header(), CAMERA))
         for index, rgb in enumerate(dive[:8]):
             head = rig.header()
-            deliver("range", range_reading(drafts.header(0, "sounder"), 4 + index / 20))
-            deliver("image", drafts.image(head, rgb, "rgb8"))
+            deliver("range", range_reading(messages.header(0, "sounder"), 4 + index / 20))
+            deliver("image", messages.image(head, rgb, "rgb8"))
             rig.answer(listen[-1])
         live = {f"/aquamds/{topic}": bytes(rig.answer(topic).data) for topic in listen}
     aquamds("run", tmp_path / "in", "-o", tmp_path / "out", "-p", FORWARD)

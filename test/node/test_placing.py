@@ -8,10 +8,11 @@ import pytest
 pytest.importorskip("tf2_msgs")
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from aquamds_ros.messages import drafts
+from aquamds_ros.io.message_spec import spec_of
 from aquamds_ros.node.runtime import message_class, to_message
-from aquamds_ros.processor import TF
-from rig import Rig, floats_of, range_reading
+from aquamds_ros.ros import messages
+from aquamds_ros.ros.processor import TF
+from support.rig import Rig, floats_of, range_reading
 
 AHEAD = (0, -(0.5**0.5), 0, 0.5**0.5)  # turns a Range's +x to the optical axis
 LISTEN = ("depth/image", "preview/compressed")
@@ -21,7 +22,7 @@ def latch(rig, *links):
     """From a publisher of its own, as each static_transform_publisher is."""
     qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     publisher = rig.node.create_publisher(message_class(TF), "/tf_static", qos)
-    publisher.publish(to_message(drafts.transforms(links)))
+    publisher.publish(to_message(messages.transforms(links)))
 
 
 def first_metres(rig, rgb, send_reading):
@@ -29,23 +30,23 @@ def first_metres(rig, rgb, send_reading):
         send_reading()
         time.sleep(0.05)
         rig.process_frame(rgb, LISTEN[-1])
-        if rig.heard["depth/image"]:
-            return floats_of(rig.heard["depth/image"][0])
+        if rig.received["depth/image"]:
+            return floats_of(rig.received["depth/image"][0])
     pytest.fail(rig.statuses["scale"].message)
 
 
 @pytest.mark.parametrize("moving", [False, True])
 def test_a_sounder_is_placed_through_links_from_two_publishers(dive, moving):
     with Rig("camera.field_of_view:=70", listen=LISTEN) as rig:
-        latch(rig, (drafts.header(0, "body"), "camera", (0, 0, -0.5), (0, 0, 0, 1)))
+        latch(rig, (messages.header(0, "body"), "camera", (0, 0, -0.5), (0, 0, 0, 1)))
         if not moving:
-            latch(rig, (drafts.header(0, "body"), "sounder", (0, 0, 0), AHEAD))
+            latch(rig, (messages.header(0, "body"), "sounder", (0, 0, 0), AHEAD))
         rig.publishers["/tf"] = rig.node.create_publisher(message_class(TF), "/tf", 10)
 
         def send_reading():
             if moving:
                 link = rig.header(0, "body"), "sounder", (0, 0, 0), AHEAD
-                rig.send("/tf", drafts.transforms([link]))
+                rig.send("/tf", messages.transforms([link]))
             rig.send("range", range_reading(rig.header(0, "sounder"), 3.5))
 
         assert first_metres(rig, dive[0], send_reading)[96, 128] == pytest.approx(4, rel=0.08)
@@ -55,17 +56,17 @@ def test_a_dvl_gives_metres_until_it_loses_its_lock(dive):
     pytest.importorskip("marine_acoustic_msgs")
     with Rig("camera.field_of_view:=70", listen=LISTEN) as rig:
         down = (-np.sin(np.radians(35)), 0, 0, np.cos(np.radians(35)))  # for a tilt of 20 degrees
-        latch(rig, (drafts.header(0, "camera"), "dvl", (0, 0, 0), down))
+        latch(rig, (messages.header(0, "camera"), "dvl", (0, 0, 0), down))
 
         def send_reading(locked=True):
             fields = {"beam_ranges_valid": True, "beam_velocities_valid": locked}
-            head, ranges = drafts.header(5, "dvl"), np.full(4, 2.0)
+            head, ranges = messages.header(5, "dvl"), np.full(4, 2.0)
             rig.send(
-                "dvl", drafts.draft("marine_acoustic_msgs/Dvl", header=head, range=ranges, **fields)
+                "dvl", spec_of("marine_acoustic_msgs/Dvl", header=head, range=ranges, **fields)
             )
 
         assert 1.8 < np.nanmedian(first_metres(rig, dive[0], send_reading)[-10:]) < 3.5
-        rig.says("metres from dvl")
+        rig.says("metric scale from dvl")
         for _ in range(4):
             send_reading(locked=False)
             time.sleep(0.05)

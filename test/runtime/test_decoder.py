@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from aquamds_ros import AquaError
-from aquamds_ros.messages.images import ENCODINGS, Decoder
+from aquamds_ros.ros.images import ENCODINGS, Decoder
 
 BAYER = ("rggb", "bggr", "gbrg", "grbg")
 ramp = np.linspace(0, 1, 48)
@@ -168,7 +168,7 @@ def test_against_other_decoders(encoding, library):
     st.integers(0, 100),
     st.integers(0, 1500),
 )
-def test_any_header_gives_a_picture_or_a_clear_error(encoding, width, height, step, length):
+def test_any_header_gives_an_image_or_a_clear_error(encoding, width, height, step, length):
     message = SimpleNamespace(
         width=width, height=height, encoding=encoding, is_bigendian=0, step=step, data=bytes(length)
     )
@@ -179,7 +179,7 @@ def test_any_header_gives_a_picture_or_a_clear_error(encoding, width, height, st
 
 
 @given(st.sampled_from(["JPEG", "PNG"]), st.floats(0, 0.95))
-def test_a_picture_that_is_cut_short_is_refused(kind, share):
+def test_an_image_that_is_cut_short_is_refused(kind, share):
     message = compressed(SMOOTH, kind, kind)
     message.data = message.data[: int(len(message.data) * share)]
     with pytest.raises(AquaError):

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aquamds_ros import AquaError, Camera, metric_depth, point_cloud
-from aquamds_ros.geometry.tracker import Scale
-from aquamds_ros.messages import drafts, sensors
-from aquamds_ros.messages.calibration import camera_of
-from aquamds_ros.messages.transforms import TransformTree
-from aquamds_ros.model import MAP_SIZE
-from made import CAMERA, floor, message, wall
+from aquamds_ros.inference.model import MAP_SIZE
+from aquamds_ros.io.calibration import camera_of
+from aquamds_ros.ros import messages, sensors
+from aquamds_ros.ros.tf_buffer import TfBuffer
+from aquamds_ros.scale.tracker import Scale
+from support.synthetic import CAMERA, floor, message, wall
 
-HEAD = drafts.header(0, "camera")
+HEAD = messages.header(0, "camera")
 LENSES = {
     "plumb_bob": (-0.25, 0.07, 0.002, -0.001, 0.0),
     "rational_polynomial": (0.4, 0.05, 0.001, 0.0, 0.0, 0.6, 0.1, 0.0),
@@ -44,7 +44,7 @@ def test_a_fisheyes_rim_has_no_depth():
 
 @given(st.integers(0, 100), st.integers(0, 100), st.integers(1, 4))
 def test_binning_and_roi_keep_each_pixels_direction(left, top, binning):
-    info = message(drafts.camera_info(HEAD, CAMERA), binning_x=binning, binning_y=binning)
+    info = message(messages.camera_info(HEAD, CAMERA), binning_x=binning, binning_y=binning)
     vars(info.roi).update(x_offset=left, y_offset=top, width=240, height=120)
     camera = camera_of(info)
     binned = CAMERA.rays(CAMERA.size)[top : top + 120, left : left + 240].reshape(
@@ -53,14 +53,14 @@ def test_binning_and_roi_keep_each_pixels_direction(left, top, binning):
     assert np.allclose(camera.rays(camera.size), binned.mean((1, 3)), atol=1e-5)
 
 
-def test_rectified_pictures_use_p_and_zeros_mean_uncalibrated():
-    draft = drafts.camera_info(HEAD, replace(CAMERA, distortion=LENSES["plumb_bob"]))
+def test_rectified_images_use_p_and_zeros_mean_uncalibrated():
+    spec = messages.camera_info(HEAD, replace(CAMERA, distortion=LENSES["plumb_bob"]))
     rectified = camera_of(
-        message(draft, p=np.array([400, 0, 300, 0, 0, 400, 200, 0, 0, 0, 1, 0])), rectified=True
+        message(spec, p=np.array([400, 0, 300, 0, 0, 400, 200, 0, 0, 0, 1, 0])), rectified=True
     )
     assert rectified == Camera(640, 480, 400, 400, 300, 200)
     with pytest.raises(AquaError, match="uncalibrated"):
-        camera_of(message(draft, k=np.zeros(9)))
+        camera_of(message(spec, k=np.zeros(9)))
 
 
 def test_only_confident_open_water_is_infinite():
@@ -83,7 +83,7 @@ def test_the_cloud_lies_on_the_surface_with_colour_and_normals():
         len(cloud) / 16, rel=0.1
     )
     assert np.allclose(
-        sensors.points_of(message(drafts.cloud(HEAD, cloud)), np.eye(4)).xyz[:, 2], cloud["z"]
+        sensors.points_of(message(messages.cloud(HEAD, cloud)), np.eye(4)).xyz[:, 2], cloud["z"]
     )
 
 
@@ -96,14 +96,14 @@ def test_no_point_flies_between_two_surfaces():
 
 
 def test_transforms_chain_through_moving_and_static_frames():
-    tree, quarter = TransformTree(), (0, 0, 0.5**0.5, 0.5**0.5)
+    tree, quarter = TfBuffer(), (0, 0, 0.5**0.5, 0.5**0.5)
     tree.add(
-        message(drafts.transforms([(drafts.header(0, "/base"), "camera", (1, 0, 0), quarter)])),
+        message(messages.transforms([(messages.header(0, "/base"), "camera", (1, 0, 0), quarter)])),
         static=True,
     )
     for second in (10, 11):
-        link = drafts.header(second * 10**9, "map"), "base", (second, 0, 0), (0, 0, 0, 1)
-        tree.add(message(drafts.transforms([link])), static=False)
+        link = messages.header(second * 10**9, "map"), "base", (second, 0, 0), (0, 0, 0, 1)
+        tree.add(message(messages.transforms([link])), static=False)
     assert np.allclose(tree.look_up("camera", "map", 11.1) @ (12, 5, 0, 1), (5, 0, 0, 1))
     assert tree.look_up("camera", "map", 30) is None
     assert tree.look_up("camera", "elsewhere", 11) is None

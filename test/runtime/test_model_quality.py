@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 import pytest
 
-from aquamds_ros import frames, metric_depth
-from aquamds_ros.geometry.tracker import Scale
-from aquamds_ros.model import grouped
-from made import CAMERA
+from aquamds_ros import metric_depth
+from aquamds_ros.core.images import shrink
+from aquamds_ros.inference.model import WORK_SIZE, grouped
+from aquamds_ros.inference.restoration import ceiling_of
+from aquamds_ros.scale.tracker import Scale
+from support.synthetic import CAMERA
 
 
 def blank_frames():
@@ -30,7 +32,7 @@ def blank_frames():
 
 
 @pytest.mark.parametrize("name", blank_frames())
-def test_a_frame_that_shows_nothing_is_all_in_doubt(pipeline, name):
+def test_a_frame_that_shows_nothing_is_all_uncertain(pipeline, name):
     result = pipeline(blank_frames()[name])
     assert result.confidence.max() < 0.3
     assert np.isnan(metric_depth(result, CAMERA, Scale(1, ""))).all()
@@ -73,8 +75,8 @@ def test_specks_are_removed_and_a_thin_rope_is_not(pipeline, dive):
     # The colour gain may dim a bright rope a little, but snow removal must leave it alone.
     assert left["rope"] > 0.7
     roped = cv2.add(clean, marks["rope"])
-    outputs = pipeline.backend.outputs(frames.shrink(roped), CAMERA.rays((256, 192)))
-    ceiling = frames.ceiling_of(grouped(outputs)[0])
+    outputs = pipeline.backend.outputs(shrink(roped, WORK_SIZE), CAMERA.rays((256, 192)))
+    ceiling = ceiling_of(grouped(outputs)[0])
     assert cv2.subtract(roped, cv2.resize(ceiling, CAMERA.size))[marks["rope"] > 20].mean() < 1
 
 

@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aquamds_ros import AquaError, Camera, Pipeline, frames
-from aquamds_ros.model import COLOUR_SIZE, MAP_SIZE, SHIPPED_MODEL, WORK_SIZE, Restoration
+from aquamds_ros import AquaError, Camera, Pipeline
+from aquamds_ros.core.images import shrink
+from aquamds_ros.inference.model import COLOUR_SIZE, MAP_SIZE, SHIPPED_MODEL, WORK_SIZE, Restoration
+from aquamds_ros.inference.restoration import restore
 
 
 @given(st.integers(1, 900), st.integers(1, 900), st.integers(0, 99))
@@ -87,14 +89,14 @@ def test_restoring_in_strips_equals_the_formula():
     rng = np.random.default_rng(0)
     rgb = rng.integers(0, 256, (700, 901, 3), np.uint8)
     gain, offset = rng.random((2, *COLOUR_SIZE[::-1], 3), np.float32)
-    behind, margin = frames.shrink(rgb, MAP_SIZE), rng.integers(0, 256, WORK_SIZE[::-1], np.uint8)
+    behind, margin = shrink(rgb, MAP_SIZE), rng.integers(0, 256, WORK_SIZE[::-1], np.uint8)
     maps = Restoration(behind, margin, rng.random((3, 3), np.float32), gain, offset * 200 - 100)
     ceiling = (cv2.resize(behind, WORK_SIZE).astype(int) + margin[..., None]).clip(max=255)
     ceiling, gain, offset = (
         cv2.resize(x, (901, 700)) for x in (ceiling.astype(np.uint8), maps.gain, maps.offset)
     )
     expected = (gain * (np.minimum(rgb, ceiling) @ maps.mix.T) + offset).clip(0, 255)
-    assert np.abs(frames.restore(rgb, maps) - expected).max() < 0.55
+    assert np.abs(restore(rgb, maps) - expected).max() < 0.55
 
 
 def test_the_demo_runs_without_the_offline_libraries_or_ros(tmp_path):
@@ -115,6 +117,6 @@ def test_doctor_and_bench_report(aquamds):
     lines = aquamds("doctor").out.splitlines()
     assert lines[0].startswith("ok       Model")
     assert sum(line.startswith("missing") for line in lines) == sum(
-        "cure:" in line for line in lines
+        "fix:" in line for line in lines
     )
     assert "p99" in aquamds("bench", "--frames=2", "--size=64x48", "--backend=cpu").out

@@ -14,24 +14,26 @@ from rosbags.convert import convert
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores
 
-from aquamds_ros import AquaError, outputs
-from aquamds_ros.messages import drafts
-from aquamds_ros.offline.bags.source import choose_topics
-from aquamds_ros.offline.bags.types import standard_types
-from aquamds_ros.offline.bags.writer import BagWriter
-from aquamds_ros.offline.sources import Frame, Selection, open_source
+from aquamds_ros import AquaError
+from aquamds_ros.io.bags.types import standard_types
+from aquamds_ros.io.bags.writer import BagWriter
+from aquamds_ros.io.message_spec import spec_of
+from aquamds_ros.io.sources import Frame, Selection
+from aquamds_ros.replay.bag_source import choose_topics
+from aquamds_ros.replay.inputs import open_source
+from aquamds_ros.ros import messages, topics
 from aquamds_synthesis.demo import DIVE, MOUNT
-from made import CAMERA, small
+from support.synthetic import CAMERA, small
 
 FRAMES = 12
 
 
 def read(path):
-    topics = defaultdict(list)
+    written = defaultdict(list)
     with AnyReader([path]) as bag:
         for connection, _, data in bag.messages():
-            topics[connection.topic].append(bag.deserialize(data, connection.msgtype))
-    return topics
+            written[connection.topic].append(bag.deserialize(data, connection.msgtype))
+    return written
 
 
 def frames_in(path):
@@ -44,11 +46,11 @@ def frames_in(path):
 def record(path, dive, storage="mcap", distribution=Stores.ROS2_HUMBLE, first=0, count=FRAMES):
     newer = {} if distribution == Stores.ROS2_HUMBLE else {"variance": 0.0}
     with closing(BagWriter(path, storage, standard_types(distribution))) as bag:
-        link = drafts.header(0, "optical"), "ping", (0, 0, 0), (0, -(0.5**0.5), 0, 0.5**0.5)
-        bag.write("/tf_static", 10**9, drafts.transforms([link]))
+        link = messages.header(0, "optical"), "ping", (0, 0, 0), (0, -(0.5**0.5), 0, 0.5**0.5)
+        bag.write("/tf_static", 10**9, messages.transforms([link]))
         for index in range(first, first + count):
             time = 10**9 + index * 10**8
-            head = drafts.header(time, "optical")
+            head = messages.header(time, "optical")
             limits = {
                 "radiation_type": 0,
                 "field_of_view": 0.05,
@@ -58,21 +60,21 @@ def record(path, dive, storage="mcap", distribution=Stores.ROS2_HUMBLE, first=0,
             bag.write(
                 "/ping",
                 time,
-                drafts.draft(
+                spec_of(
                     "sensor_msgs/Range",
-                    header=drafts.header(7, "ping"),
+                    header=messages.header(7, "ping"),
                     range=4.0,
                     **limits,
                     **newer,
                 ),
             )
             bag.write(
-                "/cam/camera_info", time + 1, drafts.camera_info(head, CAMERA.resized((320, 240)))
+                "/cam/camera_info", time + 1, messages.camera_info(head, CAMERA.resized((320, 240)))
             )
             bag.write(
                 "/cam/image_raw",
                 time + 2,
-                drafts.image(head, small(dive[index], (320, 240)), "rgb8"),
+                messages.image(head, small(dive[index], (320, 240)), "rgb8"),
             )
     return path
 
@@ -137,12 +139,12 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_bag_gives_the_same_metres(aquamds, tmp_path, dive, pipeline, form):
     aquamds("run", FORMS[form](tmp_path, dive), "-o", tmp_path / "out")
-    topics = read(tmp_path / "out")
-    assert set(topics) == {f"/aquamds/{name}" for name in outputs.TOPICS} | {
+    written = read(tmp_path / "out")
+    assert set(written) == {f"/aquamds/{name}" for name in topics.TOPICS} | {
         "/tf_static",
         "/diagnostics",
     }
-    relative = topics["/aquamds/depth/relative"]
+    relative = written["/aquamds/depth/relative"]
     assert [m.header.stamp.sec * 10 + m.header.stamp.nanosec // 10**8 for m in relative] == list(
         range(10, 10 + FRAMES)
     )
@@ -150,8 +152,8 @@ def test_every_form_of_bag_gives_the_same_metres(aquamds, tmp_path, dive, pipeli
         relative[-1].data.tobytes()
         == pipeline(small(dive[FRAMES - 1], (320, 240))).relative_depth.tobytes()
     )
-    assert len(topics["/aquamds/depth/image"]) == FRAMES - 3
-    assert topics["/aquamds/depth/image"][-1].data.view("f4").reshape(192, 256)[
+    assert len(written["/aquamds/depth/image"]) == FRAMES - 3
+    assert written["/aquamds/depth/image"][-1].data.view("f4").reshape(192, 256)[
         96, 128
     ] == pytest.approx(4, rel=0.1)
 
@@ -182,9 +184,9 @@ def test_a_span_keeps_the_static_transform_from_before_it(aquamds, tmp_path, div
     aquamds(
         "run", record(tmp_path / "a", dive), "-o", tmp_path / "out", "--start=0.25", "--stride=2"
     )
-    topics = read(tmp_path / "out")
-    assert (len(topics["/aquamds/depth/relative"]), len(topics["/tf_static"])) == (5, 1)
-    assert topics["/aquamds/points"]
+    written = read(tmp_path / "out")
+    assert (len(written["/aquamds/depth/relative"]), len(written["/tf_static"])) == (5, 1)
+    assert written["/aquamds/points"]
 
 
 @pytest.mark.parametrize("form", ["mcap", "sqlite3", "ros 1", "zstd"])
@@ -242,7 +244,7 @@ def test_a_bad_frame_is_skipped_and_counted(aquamds, tmp_path, dive):
     with closing(BagWriter(tmp_path / "a")) as bag:
         for time, encoding in enumerate(("rgb8", "rgb9", "rgb8")):
             bag.write(
-                "/image", time, drafts.image(drafts.header(time, ""), small(dive[0]), encoding)
+                "/image", time, messages.image(messages.header(time, ""), small(dive[0]), encoding)
             )
     printed = aquamds("run", tmp_path / "a", "-o", tmp_path / "out", status=3)
     assert "rgb9" in printed.err and "2 frames" in printed.out
@@ -250,17 +252,17 @@ def test_a_bad_frame_is_skipped_and_counted(aquamds, tmp_path, dive):
 
 def test_topics_are_found_by_type_and_name():
     kinds = {
-        "/left/image_raw": outputs.IMAGE,
-        "/left/image_raw/compressed": outputs.COMPRESSED,
-        "/left/camera_info": outputs.INFO,
-        "/sonar/cloud": outputs.CLOUD,
-        "/truth/depth": outputs.IMAGE,
+        "/left/image_raw": topics.IMAGE,
+        "/left/image_raw/compressed": topics.COMPRESSED,
+        "/left/camera_info": topics.INFO,
+        "/sonar/cloud": topics.CLOUD,
+        "/truth/depth": topics.IMAGE,
     }
     assert choose_topics(kinds, {}) == {
         "/left/image_raw": "image",
         "/left/camera_info": "camera_info",
     }
-    kinds["/right/image_raw/compressed"] = outputs.COMPRESSED
+    kinds["/right/image_raw/compressed"] = topics.COMPRESSED
     with pytest.raises(
         AquaError, match="--image-topic: /left/image_raw, /right/image_raw/compressed"
     ):

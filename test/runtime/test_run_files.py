@@ -1,4 +1,4 @@
-"""`aquamds run` on pictures and video."""
+"""`aquamds run` on images and video."""
 
 import csv
 import json
@@ -15,9 +15,10 @@ import pytest
 from PIL import Image
 from plyfile import PlyData
 
-from aquamds_ros.offline import pictures, sinks
-from aquamds_ros.offline.video import VideoReader
-from made import small
+from aquamds_ros.io import images
+from aquamds_ros.io.video import VideoReader
+from aquamds_ros.replay import sinks
+from support.synthetic import small
 
 
 def write_video(path, frames, milliseconds, **options):
@@ -44,7 +45,7 @@ def photo(tmp_path, dive):
     return tmp_path / "photo.png"
 
 
-def test_a_picture_gives_files_that_other_tools_read(aquamds, photo, tmp_path, pipeline, dive):
+def test_an_image_gives_files_that_other_tools_read(aquamds, photo, tmp_path, pipeline, dive):
     metric = (
         "-p",
         "camera.field_of_view:=70",
@@ -65,15 +66,15 @@ def test_a_picture_gives_files_that_other_tools_read(aquamds, photo, tmp_path, p
 
 
 def test_a_folder_as_people_have_it(aquamds, tmp_path, dive):
-    folder, picture = tmp_path / "Plongée 1", Image.fromarray(small(dive[0], (61, 47)))
+    folder, image = tmp_path / "Plongée 1", Image.fromarray(small(dive[0], (61, 47)))
     (folder / "day 2").mkdir(parents=True)
     for name in ("frame10.JPG", "frame2.jpeg", "a.jpg", "a.png", "day 2/épave.1.BMP"):
-        picture.save(folder / name)
+        image.save(folder / name)
     for name in (".DS_Store", "Thumbs.db", "._a.jpg", "notes.txt"):
         (folder / name).write_bytes(b"junk")
     names = ["a.jpg", "a.png", "frame2", "frame10", "day 2/épave.1"]
-    assert sorted(pictures.find_pictures(folder)) == sorted(names)
-    assert [name for name in pictures.find_pictures(folder) if "frame" in name] == [
+    assert sorted(images.find_images(folder)) == sorted(names)
+    assert [name for name in images.find_images(folder) if "frame" in name] == [
         "frame2",
         "frame10",
     ]
@@ -83,7 +84,7 @@ def test_a_folder_as_people_have_it(aquamds, tmp_path, dive):
         assert all((folder / output / "enhanced" / f"{name}.png").exists() for name in names)
 
 
-def test_rotation_depth_and_alpha_do_not_change_a_picture(tmp_path, dive):
+def test_rotation_depth_and_alpha_do_not_change_an_image(tmp_path, dive):
     rgb = small(dive[0], (61, 47))
     turned = Image.fromarray(np.rot90(rgb))
     exif = turned.getexif()
@@ -98,10 +99,10 @@ def test_rotation_depth_and_alpha_do_not_change_a_picture(tmp_path, dive):
     cv2.imwrite(str(tmp_path / "deep.tif"), rgb[..., ::-1] * np.uint16(257))
     cv2.imwrite(str(tmp_path / "twelve.png"), rgb[..., ::-1].astype(np.uint16) * 16)
     for path in tmp_path.iterdir():
-        assert np.abs(pictures.read_picture(path).astype(int) - rgb).max() <= 4, path.name
+        assert np.abs(images.read_image(path).astype(int) - rgb).max() <= 4, path.name
 
 
-def test_a_bad_picture_is_skipped_counted_and_told_by_the_status(aquamds, photo, tmp_path):
+def test_a_bad_image_is_skipped_counted_and_told_by_the_status(aquamds, photo, tmp_path):
     (tmp_path / "in").mkdir()
     photo.rename(tmp_path / "in/good.png")
     (tmp_path / "in/bad.jpg").write_bytes(b"\xff\xd8 not really")

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aquamds_ros import Altitude, Beam, Points, ScaleTracker, metric_depth
-from aquamds_ros.messages import drafts
-from aquamds_ros.processor import Processor
+from aquamds_ros.ros import messages
+from aquamds_ros.ros.processor import Processor
 from aquamds_ros.settings import Settings, with_values
-from made import CAMERA, floor, message, plane, wall
+from support.synthetic import CAMERA, floor, message, plane, wall
 
 
 def factors(steps, tracker=None, start=0.0):
@@ -35,7 +35,7 @@ def once(result, reading):
 
 
 @given(st.floats(0.2, 5), st.floats(-0.3, 0.3), st.floats(-0.2, 0.2))
-def test_a_beam_in_the_picture_allows_for_its_offset(unit, offset, slope):
+def test_a_beam_in_the_image_allows_for_its_offset(unit, offset, slope):
     normal, direction = (
         np.array([0.3, 0, 1]) / math.hypot(0.3, 1),
         np.array([slope, 0, 1]) / math.hypot(slope, 1),
@@ -46,7 +46,7 @@ def test_a_beam_in_the_picture_allows_for_its_offset(unit, offset, slope):
     ).factor == pytest.approx(unit, rel=0.01)
 
 
-def test_a_wide_beam_hears_the_near_part_of_its_footprint():
+def test_a_wide_beam_measures_the_near_part_of_its_footprint():
     result = wall(4, unit=2)
     result.relative_depth[:, 135:] /= 2
     assert once(result, Beam(2, width=0.5)).factor == pytest.approx(2, rel=0.05)
@@ -60,7 +60,7 @@ def test_an_unseen_altimeter_is_matched_to_the_seabed(unit, tilt, below):
     ).factor == pytest.approx(unit, rel=0.02)
 
 
-def test_no_claim_without_a_level_seabed_or_on_open_water():
+def test_no_estimate_without_a_level_seabed_or_on_open_water():
     assert once(wall(), Altitude(2)) == "no seabed is in view"
     assert "not level" in once(plane((0, 1, 0.72), 2), Altitude(2))
     assert "open water" in once(floor(), Beam(5, (0, -0.2, 1)))
@@ -92,7 +92,7 @@ def test_the_scale_follows_the_networks_unit_between_readings():
 
 def test_metres_shrink_between_readings_as_a_wall_comes_nearer():
     def nearer(distance):
-        result = wall(1)  # the network's unit hides the approach, and only the picture shows it
+        result = wall(1)  # the network's unit hides the approach, and only the image shows it
         zoom = cv2.getRotationMatrix2D((127.5, 95.5), 0, 2 / distance)
         return replace(result, enhanced=cv2.warpAffine(result.enhanced, zoom, (256, 192)))
 
@@ -145,7 +145,7 @@ def test_an_abrupt_change_of_scene_stops_it_at_once():
     assert "scene changed" in tracker.reason
 
 
-def test_a_ledge_under_the_sounder_makes_no_claim():
+def test_a_ledge_under_the_sounder_makes_no_estimate():
     tracker = ScaleTracker()
     found = factors([(floor(1), Altitude(1))] * 5 + [(floor(1), Altitude(4))] * 25, tracker)
     assert all(factor is None or factor == pytest.approx(1, rel=0.02) for factor in found)
@@ -179,7 +179,7 @@ def dvl(ranges=(2.0,) * 4, **changes):
         "altitude": -1.0,
         "range": ranges,
     }
-    return SimpleNamespace(header=message(drafts.header(0, "dvl")), **fields | changes)
+    return SimpleNamespace(header=message(messages.header(0, "dvl")), **fields | changes)
 
 
 def processed(result, parameters, topic=None, reading=None, stamps=range(1, 6)):
@@ -189,9 +189,9 @@ def processed(result, parameters, topic=None, reading=None, stamps=range(1, 6)):
     processor.pipeline = lambda *_, **__: result
     for index, stamp in enumerate(stamps):
         if topic and index < 5:
-            processor.hear(topic, reading, index / 10)
-        head = message(drafts.header(stamp * 10**8, "camera"))
-        output = processor.see(np.zeros((480, 640, 3), np.uint8), head, index / 10, False)
+            processor.add_message(topic, reading, index / 10)
+        head = message(messages.header(stamp * 10**8, "camera"))
+        output = processor.process_image(np.zeros((480, 640, 3), np.uint8), head, index / 10, False)
     return output.scale or processor.tracker.reason
 
 

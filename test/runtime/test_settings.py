@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from aquamds_ros import AquaError
-from aquamds_ros.messages.calibration import camera_of, read_calibration
+from aquamds_ros.io.calibration import camera_of, read_calibration
 from aquamds_ros.settings import PARAMETERS, Settings, read_parameters, with_values
 
 ROOT = Path(__file__).parents[2]
@@ -53,7 +53,7 @@ def test_files_saved_on_windows_read_the_same(tmp_path, encoding):
         ("scale.source", "altitude", "must be above 0"),
     ],
 )
-def test_a_bad_value_names_its_cure(name, value, cause):
+def test_a_bad_value_names_its_fix(name, value, cause):
     with pytest.raises(AquaError, match=cause):
         with_values(Settings(), {name: value})
 

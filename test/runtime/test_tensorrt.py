@@ -12,10 +12,10 @@ import pytest
 
 onnx = pytest.importorskip("onnx")
 from aquamds_ros import AquaError, Pipeline
-from aquamds_ros.backends import device, engines, tensorrt
-from aquamds_ros.backends.agreement import check_agreement, probe
-from aquamds_ros.backends.graphs import engine_graphs
-from aquamds_ros.model import SHIPPED_MODEL
+from aquamds_ros.inference import device, engines, tensorrt
+from aquamds_ros.inference.agreement import check_agreement, probe
+from aquamds_ros.inference.graphs import engine_graphs
+from aquamds_ros.inference.model import SHIPPED_MODEL
 
 
 @pytest.mark.parametrize("precision", ["fp16", "fp32"])

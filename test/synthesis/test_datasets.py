@@ -10,11 +10,11 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 pytest.importorskip("torch")
-from aquamds_ros import frames
-from aquamds_ros.offline.pictures import read_map, write_picture
+from aquamds_ros.core.arrays import size_of
+from aquamds_ros.io.images import read_map, write_image
 from aquamds_synthesis import rgbd
 from aquamds_training.evaluation.geometry import measured_normals, normal_metrics
-from made import TORCHRUN, small
+from support.synthetic import TORCHRUN, small
 
 
 def contents(folder):
@@ -33,8 +33,8 @@ def source(tmp_path, dive):
     millimetres[50:60, 50:60] = 0
     metres = np.where(millimetres, millimetres * np.float32(1e-3), np.nan)
     for name in "abc":
-        write_picture(folder / f"{name}.png", small(dive[0]))
-    write_picture(folder / "a.depth.png", millimetres)
+        write_image(folder / f"{name}.png", small(dive[0]))
+    write_image(folder / "a.depth.png", millimetres)
     cv2.imwrite(str(folder / "b.depth.TIFF"), metres.astype(np.float64))
     np.save(folder / "c.depth.npy", metres[..., None])
     return folder
@@ -101,13 +101,13 @@ def test_simulated_truth_agrees_with_itself(simulated):
     pairs = rgbd.find_pairs(simulated, None)
     assert {name.split("/")[0] for name in pairs} == {"train", "test"} and len(pairs) == 15
     errors = []
-    for picture, path in pairs.values():
+    for image, path in pairs.values():
         depth, normals = (
             rgbd.read_depth(path),
-            rgbd.read_normals(rgbd.beside(picture, "normals.png")),
+            rgbd.read_normals(rgbd.beside(image, "normals.png")),
         )
-        camera = rgbd.read_camera(picture, frames.size_of(depth))
-        assert read_map(rgbd.beside(picture, "water.png"))[np.isnan(depth)].all()
+        camera = rgbd.read_camera(image, size_of(depth))
+        assert read_map(rgbd.beside(image, "water.png"))[np.isnan(depth)].all()
         errors.append(
             normal_metrics(normals[::4, ::4], measured_normals(depth, camera))["normal_median"]
         )

@@ -12,7 +12,7 @@ from aquamds_synthesis.wide import snow
 from aquamds_synthesis.wide.conditions import draw_conditions, preset
 from aquamds_synthesis.wide.single import LEVEL, submerge_one
 from aquamds_synthesis.wide.water import Scenes, submerge
-from made import plane
+from support.synthetic import plane
 
 CAMERA = Camera.from_field_of_view(64, 48, 70)
 GREY = np.full((48, 64, 3), 150, np.uint8)

@@ -12,11 +12,11 @@ import yaml
 
 torch = pytest.importorskip("torch")
 from aquamds_ros import Pipeline
-from aquamds_ros.backends import engines
-from aquamds_ros.backends.graphs import engine_graphs
+from aquamds_ros.inference import engines
+from aquamds_ros.inference.graphs import engine_graphs
 from aquamds_synthesis.demo import DIVE
 from aquamds_training import checkpoints
-from made import TORCHRUN
+from support.synthetic import TORCHRUN
 
 
 def recipe(folder, **fields):

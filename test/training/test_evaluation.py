@@ -11,7 +11,7 @@ pytest.importorskip("torch")
 from aquamds_training import dnesa, selection
 from aquamds_training.evaluation import colour, geometry
 from aquamds_training.evaluation.niqe import niqe
-from made import CAMERA, plane
+from support.synthetic import CAMERA, plane
 
 TRUTH = plane((0.3, 0.6, 1), 2)
 
@@ -111,7 +111,7 @@ def test_two_folders_score_like_one_and_names_stay_text(aquamds, simulated, tmp_
     assert {"psnr", "ssim", "niqe", "normal_within_30", "delta3"} < set(together)
 
 
-def test_dnesa_prefers_edges_that_follow_the_picture_and_variance_lowers_a_score():
+def test_dnesa_prefers_edges_that_follow_the_image_and_variance_lowers_a_score():
     rgb = np.zeros((192, 256, 3), np.uint8)
     rgb[:, 100:] = 200
     candidates = {}

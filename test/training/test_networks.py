@@ -8,19 +8,19 @@ from hypothesis import strategies as st
 
 torch = pytest.importorskip("torch")
 from aquamds_ros import AquaError
-from aquamds_ros.backends.agreement import check_agreement
+from aquamds_ros.inference.agreement import check_agreement
 from aquamds_synthesis.tensors import normals_from_depth, slopes_of, to_batch
 from aquamds_training import checkpoints, networks
 from aquamds_training.data.batches import Batch
 from aquamds_training.data.crops import draw_crop
-from aquamds_training.data.frames import Frame
+from aquamds_training.data.samples import Sample
 from aquamds_training.deployed import TorchBackend, deploy
 from aquamds_training.losses import losses
 from aquamds_training.networks.paper_student import PaperStudent
 from aquamds_training.networks.prediction import Prediction
-from aquamds_training.optimisers import Muon, rate_at
+from aquamds_training.optimisers import Muon, learning_rate_at
 from aquamds_training.recipe import Loss, read_recipe
-from made import CAMERA, plane
+from support.synthetic import CAMERA, plane
 
 RECIPES = Path(__file__).parents[2] / "training/recipes"
 
@@ -45,9 +45,9 @@ def test_a_wrong_key_is_refused(key, value, cause):
 
 def test_the_papers_schedule():
     optimiser = read_recipe(RECIPES / "aquamds.yaml", {}, {}).optimiser
-    assert [rate_at(optimiser, epoch / 400) for epoch in (0, 300, 350, 400)] == pytest.approx(
-        [1e-4, 1e-4, 5.05e-5, 1e-6]
-    )
+    assert [
+        learning_rate_at(optimiser, epoch / 400) for epoch in (0, 300, 350, 400)
+    ] == pytest.approx([1e-4, 1e-4, 5.05e-5, 1e-6])
 
 
 def test_the_papers_student_has_its_size_and_three_scales():
@@ -129,7 +129,7 @@ def test_the_worst_pixels_of_a_pseudo_label_are_ignored():
 @given(st.integers(0, 10**6))
 def test_crops_mirrors_and_turns_keep_the_geometry_true(seed):
     truth = plane((0.3, 0.4, 1), 2)
-    frame = Frame(truth.enhanced, truth.relative_depth, CAMERA, normals=truth.normals)
+    frame = Sample(truth.enhanced, truth.relative_depth, CAMERA, normals=truth.normals)
     crop = draw_crop(np.random.default_rng(seed), frame, (64, 48), turned=0.7)
     normals = normals_from_depth(to_batch([crop.depth]).log(), to_batch([crop.rays]))[
         0, :, 24, 32

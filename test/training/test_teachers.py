@@ -7,9 +7,9 @@ torch = pytest.importorskip("torch")
 import transformers
 
 from aquamds_ros import AquaError
-from aquamds_training.estimators import open_estimator
 from aquamds_training.teachers.conventions import depth_from_affine
-from made import CAMERA, plane
+from aquamds_training.teachers.registry import open_estimator
+from support.synthetic import CAMERA, plane
 
 TINY = {
     "hidden_size": 16,
@@ -148,7 +148,7 @@ def test_a_teacher_that_cannot_be_had_says_what_to_do(tmp_path):
 def test_zoedepth_reproduces_the_public_labels(real_data):
     from huggingface_hub import try_to_load_from_cache
 
-    from aquamds_ros.offline.pictures import read_picture
+    from aquamds_ros.io.images import read_image
     from aquamds_training.labels import read_label
     from aquamds_training.teachers.conventions import fitted
 
@@ -156,6 +156,6 @@ def test_zoedepth_reproduces_the_public_labels(real_data):
         pytest.skip("ZoeDepth's 1.4 GB of weights are not downloaded")
     photo = real_data / "underwater/suim/0.jpg"
     depth = open_estimator(f"zoedepth={weights.rpartition('/')[0]}")(
-        read_picture(photo), CAMERA
+        read_image(photo), CAMERA
     ).depth
     assert np.log(depth / fitted(read_label(photo.with_suffix(".zoe.png")))).std() < 0.05

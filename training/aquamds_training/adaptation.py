@@ -8,18 +8,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from aquamds_ros import Pipeline, views
-from aquamds_ros.arrays import Bytes
-from aquamds_ros.errors import InputError
-from aquamds_ros.model import MAP_SIZE
-from aquamds_ros.offline.pictures import read_picture, write_picture
+from aquamds_ros import Pipeline
+from aquamds_ros.core.arrays import Bytes
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.inference.model import MAP_SIZE
+from aquamds_ros.io import views
+from aquamds_ros.io.images import read_image, write_image
 from aquamds_synthesis.commands.simulate import VIEWS_PER_SCENE
 from aquamds_training import labels
 from aquamds_training.estimators import Estimator
 from aquamds_training.evaluation import geometry
 from aquamds_training.export import export
 from aquamds_training.labelling import Footage, label
-from aquamds_training.recipe import Optimiser, Recipe, Source
+from aquamds_training.recipe import DatasetConfig, Optimiser, Recipe
 from aquamds_training.selection import select
 from aquamds_training.trainer import train
 
@@ -29,10 +30,10 @@ _FEWEST, _ASIDE = 4, 6
 _LABELLING, _REHEARSAL, _FINISHING = 0.4, 0.5, 0.9  # when each ends, as shares of the budget
 
 
-def most_varied(pictures: list[Named], count: int) -> list[Named]:
-    """Each next picture is the one least like all before it, so any prefix is varied too."""
+def most_varied(images: list[Named], count: int) -> list[Named]:
+    """Each next image is the one least like all before it, so any prefix is varied too."""
     looks = np.array(
-        [cv2.resize(rgb, (12, 9), interpolation=cv2.INTER_AREA).ravel() for _, rgb in pictures],
+        [cv2.resize(rgb, (12, 9), interpolation=cv2.INTER_AREA).ravel() for _, rgb in images],
         np.float32,
     )
     gaps, order = np.full(len(looks), np.inf), [0]
@@ -40,7 +41,7 @@ def most_varied(pictures: list[Named], count: int) -> list[Named]:
         gaps = np.minimum(gaps, np.linalg.norm(looks - looks[order[-1]], axis=1))
         gaps[order] = -1
         order.append(int(gaps.argmax()))
-    return [pictures[index] for index in order]
+    return [images[index] for index in order]
 
 
 def spread_sample(footage: Iterable[Named], most: int) -> list[Named]:
@@ -101,10 +102,10 @@ def adapt(
         network="compact",
         start_from=["shipped"],
         minutes=max((until(_FINISHING) - time.monotonic()) / 60, 0.1 * minutes),
-        optimiser=Optimiser(rate=2e-4, warm_up=0.1),
+        optimiser=Optimiser(learning_rate=2e-4, warm_up=0.1),
         ema=0.98,
         data=[
-            Source(
+            DatasetConfig(
                 kind="photos",
                 folder=str(work / "train"),
                 water="jitter",
@@ -112,8 +113,10 @@ def adapt(
                 count=9,
                 turned=0.05,
             ),
-            Source(kind="simulated", folder=str(work / "simulated"), water="wide", count=6.7),
-            Source(
+            DatasetConfig(
+                kind="simulated", folder=str(work / "simulated"), water="wide", count=6.7
+            ),
+            DatasetConfig(
                 kind="simulated",
                 folder=str(work / "simulated"),
                 water="blank",
@@ -126,24 +129,24 @@ def adapt(
     return _compare(aside, target, work / "before_and_after.jpg")
 
 
-def _compare(pictures: list[Path], model: Path, sheet: Path) -> tuple[float, float]:
+def _compare(images: list[Path], model: Path, sheet: Path) -> tuple[float, float]:
     pipelines = {"before": Pipeline(backend="cpu"), "after": Pipeline(model, backend="cpu")}
     cells, errors = [], []
-    for picture in pictures:
+    for image in images:
         rgb, truth = (
-            read_picture(picture),
-            labels.read_label(labels.depth_path(picture, labels.BEST)),
+            read_image(image),
+            labels.read_label(labels.depth_path(image, labels.BEST)),
         )
         known = geometry.measured(truth)
-        cells += [rgb, views.captioned(views.depth_picture(truth), "teachers")]
+        cells += [rgb, views.captioned(views.depth_image(truth), "teachers")]
         for name, pipeline in pipelines.items():
             result = pipeline(rgb, full_resolution=False)
             cells += [
                 views.captioned(x, name)
-                for x in (views.depth_picture(result.relative_depth), result.enhanced)
+                for x in (views.depth_image(result.relative_depth), result.enhanced)
             ]
             if known.any():
                 aligned = geometry.aligned_depth(result.relative_depth, truth, "scale")
                 errors.append(geometry.depth_metrics(aligned[known], truth[known])["abs_rel"])
-    write_picture(sheet, views.sheet(cells, 6, MAP_SIZE))
+    write_image(sheet, views.sheet(cells, 6, MAP_SIZE))
     return float(np.mean(errors[::2])), float(np.mean(errors[1::2]))

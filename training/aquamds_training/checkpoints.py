@@ -8,9 +8,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from aquamds_ros.errors import InputError
-from aquamds_ros.files import atomic
-from aquamds_ros.model import SHIPPED_MODEL
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.core.files import atomic
+from aquamds_ros.inference.model import SHIPPED_MODEL
 from aquamds_training import networks
 
 FORMAT_VERSION = 1

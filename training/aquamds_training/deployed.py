@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aquamds_ros import frames
-from aquamds_ros.arrays import Bytes, Floats
-from aquamds_ros.errors import InputError
-from aquamds_ros.model import MAP_SIZE, Geometry
+from aquamds_ros.core.arrays import Bytes, Floats
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.inference.model import MAP_SIZE, Geometry
+from aquamds_ros.inference.restoration import run_model
 from aquamds_synthesis.tensors import (
     directions,
     dot,
@@ -81,7 +81,7 @@ class Deployed(nn.Module):
 def _structure(image: Tensor) -> Tensor:
     """From 0 for a featureless frame to 1 for one that shows something.
 
-    The network learns to doubt such frames, but a clear way must not rest on learning alone.
+    The network learns to uncertainty such frames, but a clear way must not rest on learning alone.
     """
     # Too coarse for noise. The first pooling is the network's own, so a runtime does it once.
     coarse = functional.avg_pool2d(functional.avg_pool2d(image, 4), 2)
@@ -154,4 +154,4 @@ class TorchBackend:
         ]
 
     def __call__(self, rgb: Bytes, rays: Floats, full_resolution: bool) -> tuple[Bytes, Geometry]:
-        return frames.process(self.outputs, rgb, rays, full_resolution)
+        return run_model(self.outputs, rgb, rays, full_resolution)

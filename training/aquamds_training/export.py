@@ -7,10 +7,10 @@ from pathlib import Path
 import onnx
 import torch
 
-from aquamds_ros.backends.agreement import check_agreement, probe
-from aquamds_ros.backends.onnx_runtime import OnnxRuntimeBackend
-from aquamds_ros.files import atomic
-from aquamds_ros.model import FORMAT_KEY, FORMAT_VERSION, INPUTS, OUTPUTS
+from aquamds_ros.core.files import atomic
+from aquamds_ros.inference.agreement import check_agreement, probe
+from aquamds_ros.inference.model import FORMAT_KEY, FORMAT_VERSION, INPUTS, OUTPUTS
+from aquamds_ros.inference.onnx_runtime import OnnxRuntimeBackend
 from aquamds_training import checkpoints
 from aquamds_training.deployed import TorchBackend, deploy
 

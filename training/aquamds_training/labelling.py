@@ -1,4 +1,4 @@
-"""Runs teachers over footage, into a folder of pictures with their labels."""
+"""Runs teachers over footage, into a folder of images with their labels."""
 
 import logging
 import re
@@ -9,16 +9,17 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from aquamds_ros import Camera, frames
-from aquamds_ros.arrays import Bytes
-from aquamds_ros.errors import InputError
-from aquamds_ros.files import atomic
-from aquamds_ros.offline.pictures import write_picture
-from aquamds_ros.offline.sources import Frame, Pictures, Selection, Source
+from aquamds_ros import Camera
+from aquamds_ros.core.arrays import Bytes, size_of
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.core.files import atomic
+from aquamds_ros.io.images import write_image
+from aquamds_ros.io.sources import Frame, ImageSource, Selection, Source
 from aquamds_synthesis import rgbd
 from aquamds_training import labels
-from aquamds_training.data.frames import shrunk
-from aquamds_training.estimators import TEACHERS, Estimator, open_estimator
+from aquamds_training.data.samples import shrunk
+from aquamds_training.estimators import Estimator
+from aquamds_training.teachers.registry import TEACHERS, open_estimator
 
 log = logging.getLogger(__name__)
 
@@ -59,12 +60,12 @@ class Footage:
         log.warning("skipped %s", fault)
         self.skipped += 1
 
-    def copy_maps(self, name: str, picture: Path) -> None:
-        """Bring along the masks and labels that a picture already has."""
-        if isinstance(self._source, Pictures):
+    def copy_maps(self, name: str, image: Path) -> None:
+        """Bring along the masks and labels that an image already has."""
+        if isinstance(self._source, ImageSource):
             for ending in ("water.png", "zoe.png"):
                 if (original := rgbd.beside(self._source.paths[name], ending)).exists():
-                    with atomic(rgbd.beside(picture, ending)) as partial:
+                    with atomic(rgbd.beside(image, ending)) as partial:
                         shutil.copyfile(original, partial)
 
 
@@ -77,21 +78,21 @@ def label(
     at_least: int = 0,
 ) -> list[Path]:
     """Label what is not labelled yet, until `time.monotonic()` passes the deadline."""
-    pictures: list[Path] = []
+    images: list[Path] = []
     for name, rgb in tqdm(chosen, unit="frame", disable=None):
-        if deadline and time.monotonic() > deadline and len(pictures) >= at_least:
+        if deadline and time.monotonic() > deadline and len(images) >= at_least:
             break
-        picture = folder / f"{name}.jpg"
-        if not picture.exists():
-            footage.copy_maps(name, picture)
-            write_picture(picture, rgb)
+        image = folder / f"{name}.jpg"
+        if not image.exists():
+            footage.copy_maps(name, image)
+            write_image(image, rgb)
         for teacher, estimator in teachers.items():
-            if not labels.depth_path(picture, teacher).exists():
-                estimate = estimator(rgb, Camera.from_field_of_view(*frames.size_of(rgb)))
+            if not labels.depth_path(image, teacher).exists():
+                estimate = estimator(rgb, Camera.from_field_of_view(*size_of(rgb)))
                 if estimate.depth is None or estimate.normals is None:
                     raise InputError(f"{teacher} gives no depth, so it cannot teach")
-                labels.write_label(picture, teacher, estimate.depth, estimate.normals)
-        pictures.append(picture)
-    if not pictures:
+                labels.write_label(image, teacher, estimate.depth, estimate.normals)
+        images.append(image)
+    if not images:
         raise InputError("the footage has no readable frame")
-    return pictures
+    return images

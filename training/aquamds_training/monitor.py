@@ -1,4 +1,4 @@
-"""Progress, TensorBoard curves and sample pictures of a training run."""
+"""Progress, TensorBoard curves and sample images of a training run."""
 
 import logging
 from collections import defaultdict
@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from aquamds_ros import views
-from aquamds_ros.offline.pictures import write_picture
-from aquamds_synthesis.tensors import to_picture
+from aquamds_ros.io import views
+from aquamds_ros.io.images import write_image
+from aquamds_synthesis.tensors import to_image
 from aquamds_training.data.batches import Batch
 from aquamds_training.networks.prediction import Prediction
 
@@ -38,24 +38,24 @@ class Monitor:
             figures = " ".join(f"{name} {value:.4f}" for name, value in means.items())
             log.info("step %d (%.0f%%): %s", step, 100 * min(progress, 1), figures)
 
-        pictures = [batch.image, batch.target]
+        images = [batch.image, batch.target]
         depths = [batch.depth]
         if prediction.colour is not None:
-            pictures.append(prediction.colour.apply(batch.image))
+            images.append(prediction.colour.apply(batch.image))
         if prediction.enhanced is not None:
-            pictures.append(prediction.enhanced)
+            images.append(prediction.enhanced)
         if prediction.snow is not None:
-            pictures.append(prediction.snow.repaired(batch.image))
+            images.append(prediction.snow.repaired(batch.image))
         if prediction.log_depth is not None:
             depths.append(prediction.log_depth.exp())
         depths += [1 / disparity for disparity in prediction.disparities[:1]]
         shown = range(0, len(batch.image), -(-len(batch.image) // 8))
-        cells = [to_picture(row[n]) for row in pictures for n in shown]
+        cells = [to_image(row[n]) for row in images for n in shown]
         cells += [
-            views.depth_picture(row[n, 0].detach().cpu().numpy()) for row in depths for n in shown
+            views.depth_image(row[n, 0].detach().cpu().numpy()) for row in depths for n in shown
         ]
         sheet = views.sheet(cells, len(shown), (batch.image.shape[3], batch.image.shape[2]))
-        write_picture(self._folder / "samples.jpg", sheet)
+        write_image(self._folder / "samples.jpg", sheet)
         self._board.add_image("samples", sheet[::2, ::2], step, dataformats="HWC")
 
     def close(self) -> None:

@@ -11,10 +11,12 @@ from aquamds_training.devices import bfloat16
 from aquamds_training.recipe import Optimiser
 
 
-def rate_at(settings: Optimiser, progress: float) -> float:
+def learning_rate_at(settings: Optimiser, progress: float) -> float:
     rising = min(1.0, 0.05 + progress / settings.warm_up) if settings.warm_up else 1.0
     falling = min(1.0, max(0.0, 1 - progress) / (1 - settings.decay_from))
-    return settings.final_rate + (settings.rate - settings.final_rate) * min(rising, falling)
+    return settings.final_learning_rate + (
+        settings.learning_rate - settings.final_learning_rate
+    ) * min(rising, falling)
 
 
 def _as_matrix(weights: Tensor) -> Tensor:
@@ -102,7 +104,7 @@ class Optimisers:
             matrix.grad = None if parameter.grad is None else _as_matrix(parameter.grad)
         for optimiser in self._all:
             for group in optimiser.param_groups:
-                group["lr"] = rate_at(self._settings, progress) * group["factor"]
+                group["lr"] = learning_rate_at(self._settings, progress) * group["factor"]
             optimiser.step()
 
     def state(self) -> Tensors:

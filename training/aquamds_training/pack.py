@@ -8,12 +8,12 @@ from pathlib import Path
 
 import cv2
 
-from aquamds_ros import codecs
-from aquamds_ros.arrays import Bytes
-from aquamds_ros.offline.pictures import find_pictures, read_map, read_picture
+from aquamds_ros.core.arrays import Bytes
+from aquamds_ros.io import codecs
+from aquamds_ros.io.images import find_images, read_image, read_map
 from aquamds_synthesis import rgbd
 from aquamds_training import labels
-from aquamds_training.data.frames import shrunk
+from aquamds_training.data.samples import shrunk
 
 _LABEL_SIZE = (96, 72)
 
@@ -29,18 +29,18 @@ def _write_map(path: Path, values: Bytes) -> None:
 
 
 def pack(labelled: Path, in_air: Path, target: Path) -> None:
-    for name, picture in find_pictures(labelled).items():
+    for name, image in find_images(labelled).items():
         packed = target / "labelled" / f"{name}.jpg"
-        _write_jpeg(packed, read_picture(picture), 66)
+        _write_jpeg(packed, read_image(image), 66)
         _write_map(
             labels.depth_path(packed, labels.BEST),
-            read_map(labels.depth_path(picture, labels.BEST)),
+            read_map(labels.depth_path(image, labels.BEST)),
         )
-        if (mask := rgbd.beside(picture, "water.png")).exists():
+        if (mask := rgbd.beside(image, "water.png")).exists():
             _write_map(rgbd.beside(packed, "water.png"), read_map(mask))
-    for name, (picture, depth) in rgbd.find_pairs(in_air, None).items():
+    for name, (image, depth) in rgbd.find_pairs(in_air, None).items():
         packed = target / "rgbd" / f"{name}.jpg"
-        _write_jpeg(packed, read_picture(picture), 80)
+        _write_jpeg(packed, read_image(image), 80)
         rgbd.write_depth(
             rgbd.beside(packed, "depth.png"),
             rgbd.filled(rgbd.read_depth(depth), (160, 120)).round(2),

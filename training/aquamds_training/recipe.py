@@ -6,25 +6,27 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from aquamds_ros.errors import InputError
-from aquamds_ros.files import read_yaml
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.core.files import read_yaml
 
 Share = Annotated[float, Field(ge=0, le=1)]
+# As recipes and checkpoints of format 1 spell them.
+_FORMAT_1_KEYS = {"rate": "learning_rate", "final_rate": "final_learning_rate"}
 
 
 class _Strict(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True)
 
 
-class Source(_Strict):
+class DatasetConfig(_Strict):
     """Part of every batch."""
 
-    # simulated: from `aquamds simulate`. rgbd: in-air pictures with depth. photos: underwater
-    # pictures with labels. clear: those of the photos that can pass for clean.
+    # simulated: from `aquamds simulate`. rgbd: in-air images with depth. photos: underwater
+    # images with labels. clear: those of the photos that can pass for clean.
     kind: Literal["simulated", "rgbd", "photos", "clear"]
     folder: str  # {data} and {runs} stand for the options of those names
     count: PositiveFloat  # samples in a batch, on average
-    # What is done to the picture. blank: black, blinded or silted out. jitter: light and haze.
+    # What is done to the image. blank: black, blinded or silted out. jitter: light and haze.
     water: Literal["wide", "paper", "none", "blank", "jitter"]
     labels: str = "zoe"  # photos: the teacher, or `best` for the choice of `aquamds select`
     # A power on depth. On simulated frames, the teachers span only 0.8 of the true log depth, and
@@ -39,13 +41,21 @@ class Source(_Strict):
 
 class Optimiser(_Strict):
     name: Literal["muon", "adamw", "adam"] = "muon"
-    rate: PositiveFloat = 2e-3
+    learning_rate: PositiveFloat = 2e-3
     encoder_factor: NonNegativeFloat = 1.0  # on the rate, for a pretrained encoder
     weight_decay: NonNegativeFloat = 0.02
     # Shares of the run: the rate rises, holds, and from `decay_from` falls linearly.
     warm_up: Share = 0.02
     decay_from: Annotated[float, Field(ge=0, lt=1)] = 0.3
-    final_rate: NonNegativeFloat = 1e-6
+    final_learning_rate: NonNegativeFloat = 1e-6
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, fields: Any) -> Any:
+        """Of two spellings the later wins, and that is the one from `--set`."""
+        if not isinstance(fields, dict):
+            return fields
+        return {_FORMAT_1_KEYS.get(key, key): value for key, value in fields.items()}
 
 
 class Loss(_Strict):
@@ -54,7 +64,7 @@ class Loss(_Strict):
     normals: NonNegativeFloat = 0.25
     open_water: NonNegativeFloat = 0.3
     colour: NonNegativeFloat = 3.0
-    # On real photos, which have no clean picture:
+    # On real photos, which have no clean image:
     cast: NonNegativeFloat = 0.5
     contrast: NonNegativeFloat = 6.0
     halos: NonNegativeFloat = 2.5
@@ -65,7 +75,7 @@ class Recipe(_Strict):
     options: dict[str, Any] = {}
     pretrained: bool = False  # download the encoder's public weights
     start_from: list[str] = []  # weights of ours; a later file overrides an earlier one
-    data: Annotated[list[Source], Field(min_length=1)]
+    data: Annotated[list[DatasetConfig], Field(min_length=1)]
     size: tuple[PositiveInt, PositiveInt] = (256, 192)
     patch: PositiveInt | None = None  # train on a square of this side, cut after adding water
     minutes: PositiveFloat | None = None  # the run ends at whichever of these comes first
@@ -87,7 +97,7 @@ class Recipe(_Strict):
 
 
 def read_recipe(path: Path, overrides: dict[str, Any], folders: dict[str, Path]) -> Recipe:
-    """`overrides` has dotted keys, as in `optimiser.rate`."""
+    """`overrides` has dotted keys, as in `optimiser.learning_rate`."""
     fields = read_yaml(path)
     for dotted, value in overrides.items():
         *parents, last = dotted.split(".")

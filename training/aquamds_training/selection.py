@@ -1,4 +1,4 @@
-"""Makes one label for each picture out of several teachers' labels."""
+"""Makes one label for each image out of several teachers' labels."""
 
 import json
 from pathlib import Path
@@ -7,12 +7,14 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from aquamds_ros import Camera, frames, views
-from aquamds_ros.arrays import Bytes, Floats
-from aquamds_ros.errors import InputError
-from aquamds_ros.files import atomic
-from aquamds_ros.model import MAP_SIZE
-from aquamds_ros.offline.pictures import find_pictures, read_picture, write_picture
+from aquamds_ros import Camera
+from aquamds_ros.core.arrays import Bytes, Floats, size_of
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.core.files import atomic
+from aquamds_ros.core.images import shrink
+from aquamds_ros.inference.model import MAP_SIZE
+from aquamds_ros.io import views
+from aquamds_ros.io.images import find_images, read_image, write_image
 from aquamds_synthesis import rgbd
 from aquamds_training import dnesa, labels
 from aquamds_training.teachers.conventions import derived_normals, unit
@@ -45,7 +47,7 @@ def average(candidates: list[Label]) -> Label:
 
 def choose(rgb: Bytes, candidates: dict[str, Label], rule: str) -> tuple[Label, dict[str, object]]:
     """The label, and the record of how DNESA scored each teacher."""
-    small = frames.shrink(rgb, MAP_SIZE)
+    small = shrink(rgb, MAP_SIZE)
     measured = [dnesa.metrics(small, *label) for label in candidates.values()]
     scores = dnesa.scores(measured)
     best = list(candidates)[int(scores.argmax())]
@@ -61,33 +63,33 @@ def choose(rgb: Bytes, candidates: dict[str, Label], rule: str) -> tuple[Label, 
     }
 
 
-def _read(picture: Path, teacher: str, camera: Camera) -> Label:
+def _read(image: Path, teacher: str, camera: Camera) -> Label:
     with np.errstate(divide="ignore"):
-        depth = labels.read_label(labels.depth_path(picture, teacher))
-        if frames.size_of(depth) != MAP_SIZE:
+        depth = labels.read_label(labels.depth_path(image, teacher))
+        if size_of(depth) != MAP_SIZE:
             depth = 1 / cv2.resize(1 / depth, MAP_SIZE)
-    path = labels.normals_path(picture, teacher)
+    path = labels.normals_path(image, teacher)
     if not path.exists():
         return depth, derived_normals(depth, camera)
     return depth, cv2.resize(rgbd.read_normals(path), MAP_SIZE)
 
 
 def select(folder: Path, rule: str, teachers: list[str] | None = None) -> list[str]:
-    """Write each picture's `best` label, every score, and a sheet. Returns the teachers."""
-    pictures = find_pictures(folder)
+    """Write each image's `best` label, every score, and a sheet. Returns the teachers."""
+    images = find_images(folder)
     teachers = teachers or labels.teachers_in(folder)
     shown: list[Bytes] = []
     with atomic(folder / SCORES) as partial, partial.open("w", encoding="utf-8") as lines:
-        for index, (name, picture) in enumerate(tqdm(pictures.items(), unit="frame", disable=None)):
-            if not (present := [t for t in teachers if labels.depth_path(picture, t).exists()]):
+        for index, (name, image) in enumerate(tqdm(images.items(), unit="frame", disable=None)):
+            if not (present := [t for t in teachers if labels.depth_path(image, t).exists()]):
                 continue
-            rgb = read_picture(picture)
-            camera = Camera.from_field_of_view(*frames.size_of(rgb))
-            candidates = {teacher: _read(picture, teacher, camera) for teacher in present}
+            rgb = read_image(image)
+            camera = Camera.from_field_of_view(*size_of(rgb))
+            candidates = {teacher: _read(image, teacher, camera) for teacher in present}
             label, record = choose(rgb, candidates, rule)
-            labels.write_label(picture, labels.BEST, *label)
+            labels.write_label(image, labels.BEST, *label)
             print(json.dumps({"name": name, **record}), file=lines)
-            if not shown or index % -(-len(pictures) // _SHOWN) == 0:
+            if not shown or index % -(-len(images) // _SHOWN) == 0:
                 maps = {
                     t: candidates[t][0] if t in candidates else label[0] * np.nan for t in teachers
                 }
@@ -95,7 +97,7 @@ def select(folder: Path, rule: str, teachers: list[str] | None = None) -> list[s
                 shown += [
                     rgb,
                     *(
-                        views.captioned(views.depth_picture(depth), text)
+                        views.captioned(views.depth_image(depth), text)
                         for text, depth in maps.items()
                     ),
                 ]
@@ -104,5 +106,5 @@ def select(folder: Path, rule: str, teachers: list[str] | None = None) -> list[s
                 f"{folder} has no labels from "
                 f"{', '.join(teachers) or 'any teacher'}; run `aquamds label`"
             )
-    write_picture(folder / SHEET, views.sheet(shown, len(teachers) + 2, MAP_SIZE))
+    write_image(folder / SHEET, views.sheet(shown, len(teachers) + 2, MAP_SIZE))
     return teachers

@@ -13,7 +13,7 @@ import torch
 from torch import distributed, nn
 from torch.utils.data import DataLoader
 
-from aquamds_ros.errors import AquaError, InputError
+from aquamds_ros.core.errors import AquaError, InputError
 from aquamds_training import checkpoints, networks
 from aquamds_training.data.batches import Batch, Batches
 from aquamds_training.devices import best_device, bfloat16

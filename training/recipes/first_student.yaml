@@ -2,7 +2,7 @@
 network: compact
 start_from: ["{runs}/simulated_only"]
 minutes: 28
-optimiser: {rate: 0.002, encoder_factor: 0.5, decay_from: 0.7, final_rate: 0.0005}
+optimiser: {learning_rate: 0.002, encoder_factor: 0.5, decay_from: 0.7, final_learning_rate: 0.0005}
 data:
   - {kind: simulated, folder: "{runs}/simulated/train", water: wide, count: 5.8}
   - {kind: photos, folder: "{data}/underwater", water: jitter, count: 5.7, held_out: 0.1}

@@ -4,7 +4,7 @@ network: compact
 start_from: ["{runs}/first_student"]
 minutes: 300
 ema: 0.998
-optimiser: {rate: 0.0018, encoder_factor: 0.8, weight_decay: 0.03, decay_from: 0.4, warm_up: 0.01}
+optimiser: {learning_rate: 0.0018, encoder_factor: 0.8, weight_decay: 0.03, decay_from: 0.4, warm_up: 0.01}
 loss: {normals: 0.5, open_water: 0.45}
 data:
   # Colour is learnt quickly and its losses are dear, so most simulated frames teach only geometry.

@@ -2,6 +2,6 @@
 network: compact
 pretrained: true
 minutes: 12
-optimiser: {rate: 0.002, encoder_factor: 0.5}
+optimiser: {learning_rate: 0.002, encoder_factor: 0.5}
 data:
   - {kind: simulated, folder: "{runs}/simulated/train", water: wide, count: 16, turned: 0.15}

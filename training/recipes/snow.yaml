@@ -3,7 +3,7 @@ network: snow
 size: [96, 96]
 steps: 15000
 ema: 0.998
-optimiser: {rate: 0.006, weight_decay: 0.01}
+optimiser: {learning_rate: 0.006, weight_decay: 0.01}
 data:
   - {kind: photos, folder: "{data}/underwater", water: jitter, count: 11, held_out: 0.1}
   - {kind: photos, folder: "{data}/underwater", water: none, count: 6, held_out: 0.1}

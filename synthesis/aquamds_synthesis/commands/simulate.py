@@ -7,8 +7,8 @@ command again to resume an interrupted data set.
 import argparse
 from functools import partial
 
-from aquamds_ros import arguments
-from aquamds_ros.errors import InputError
+from aquamds_ros.cli import arguments
+from aquamds_ros.core.errors import InputError
 from aquamds_synthesis import dataset
 
 VIEWS_PER_SCENE = 5

@@ -1,7 +1,7 @@
-"""Make pairs of clean and underwater pictures from RGB-D.
+"""Make pairs of clean and underwater images from RGB-D.
 
 Depth is `N.depth.png` (16-bit millimetres), `N.depth.tiff` or `N.depth.npy` (metres) beside each
-picture, or has the picture's name in the --depth folder. Run the same command again to resume.
+image, or has the image's name in the --depth folder. Run the same command again to resume.
 """
 
 import argparse
@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from aquamds_ros import arguments
-from aquamds_ros.errors import InputError
-from aquamds_ros.offline.pictures import find_pictures
+from aquamds_ros.cli import arguments
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.io.images import find_images
 from aquamds_synthesis import dataset, spectra
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="pairs from each; with --paper, 7 gives one for each water type, as algorithm 1 does",
     )
     parser.add_argument(
-        "--size", type=arguments.size, metavar="WxH", help="(default: the picture's own)"
+        "--size", type=arguments.size, metavar="WxH", help="(default: the image's own)"
     )
     parser.add_argument(
         "--test-share", type=arguments.bounded(float, 0, 1), default=0.1, help="of the scenes"
@@ -65,11 +65,11 @@ def run(args: argparse.Namespace) -> int:
     pairs = rgbd.find_pairs(args.input, args.depth)
     if not pairs:
         raise InputError(
-            f"no picture in {args.input} has a depth map: expected "
+            f"no image in {args.input} has a depth map: expected "
             "N.depth.png, .tiff or .npy, or --depth"
         )
-    if lone := [name for name in find_pictures(args.input) if name not in pairs]:
-        log.warning("%d pictures have no depth map, such as %s", len(lone), lone[0])
+    if lone := [name for name in find_images(args.input) if name not in pairs]:
+        log.warning("%d images have no depth map, such as %s", len(lone), lone[0])
     cameras = spectra.read_cameras(args.cameras) if args.cameras else spectra.plausible_cameras()
     scene_of = {
         name: name if args.scene == "picture" else name.rpartition("/")[0] for name in pairs

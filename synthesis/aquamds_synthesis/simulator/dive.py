@@ -10,10 +10,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
-from aquamds_ros import Camera, codecs
-from aquamds_ros.arrays import Bytes, Floats, Size
-from aquamds_ros.messages import drafts
-from aquamds_ros.messages.drafts import Draft, draft
+from aquamds_ros import Camera
+from aquamds_ros.core.arrays import Bytes, Floats, Size
+from aquamds_ros.io import codecs
+from aquamds_ros.io.message_spec import MessageSpec, spec_of
+from aquamds_ros.ros import messages
 from aquamds_ros.settings import DvlSettings
 from aquamds_synthesis.simulator.render import render
 from aquamds_synthesis.simulator.scene import Scene
@@ -56,7 +57,7 @@ class Dive:
         return self._track.pose(seconds) @ self.mounts[frame]
 
     def frame(self, seconds: float) -> tuple[Bytes, Floats]:
-        """The picture, and true depth in metres: +inf on open water."""
+        """The image, and true depth in metres: +inf on open water."""
         pose = self._pose(CAMERA, seconds)
         view = render(self._scene, self.camera, pose)
         image, open_water = submerge_one(
@@ -72,11 +73,11 @@ class Dive:
         ranges[self._rng.random(len(beams)) < SPIKES] *= self._rng.uniform(0.2, 4)
         return np.where((self._rng.random(len(beams)) < DROPPED) | np.isinf(ranges), -1.0, ranges)
 
-    def altimeter(self, seconds: float, stamp: int) -> Draft:
+    def altimeter(self, seconds: float, stamp: int) -> MessageSpec:
         distance = float(self._ranges("altimeter", seconds, np.eye(3)[:1])[0])
-        return draft(
+        return spec_of(
             "sensor_msgs/Range",
-            header=drafts.header(stamp, "altimeter"),
+            header=messages.header(stamp, "altimeter"),
             radiation_type=0,
             field_of_view=0.1,
             min_range=0.2,
@@ -85,7 +86,7 @@ class Dive:
             variance=(NOISE * distance) ** 2,
         )
 
-    def dvl(self, seconds: float, stamp: int) -> Draft:
+    def dvl(self, seconds: float, stamp: int) -> MessageSpec:
         tilt, azimuths = math.radians(DvlSettings.beam_angle), np.radians(DvlSettings.beam_azimuths)
         beams = np.column_stack(
             [
@@ -98,12 +99,12 @@ class Dive:
         good = ranges > 0
         now, soon = self._pose("dvl", seconds), self._pose("dvl", seconds + 0.01)
         velocity = (soon[:3, 3] - now[:3, 3]) @ now[:3, :3] / 0.01
-        return draft(
+        return spec_of(
             "marine_acoustic_msgs/Dvl",
-            header=drafts.header(stamp, "dvl"),
+            header=messages.header(stamp, "dvl"),
             velocity_mode=1,
             dvl_type=0,
-            velocity=drafts.vector(velocity.tolist()),
+            velocity=messages.vector(velocity.tolist()),
             velocity_covar=np.full(9, -1.0),
             altitude=float(ranges[good].mean() * math.cos(tilt)) if good.any() else -1.0,
             course_gnd=math.atan2(velocity[1], velocity[0]),
@@ -112,7 +113,7 @@ class Dive:
             sound_speed=1500.0,
             beam_ranges_valid=True,
             beam_velocities_valid=bool(good.sum() >= 3),
-            beam_unit_vec=[drafts.vector(beam) for beam in beams.tolist()],
+            beam_unit_vec=[messages.vector(beam) for beam in beams.tolist()],
             range=ranges.astype(np.float64),
             range_covar=np.full(4, -1, np.float32),
             beam_quality=good.astype(np.float32),
@@ -122,24 +123,24 @@ class Dive:
 
     def messages(
         self, count: int, rate: float, dvl: bool, compact: bool
-    ) -> Iterator[tuple[str, int, Draft]]:
+    ) -> Iterator[tuple[str, int, MessageSpec]]:
         """Topic, time and message. `compact` sends JPEG and leaves out the truth."""
         links = [
             (
-                drafts.header(EPOCH, BODY),
+                messages.header(EPOCH, BODY),
                 name,
                 pose[:3, 3].tolist(),
                 Rotation.from_matrix(pose[:3, :3]).as_quat().tolist(),
             )
             for name, pose in self.mounts.items()
         ]
-        yield "/tf_static", EPOCH, drafts.transforms(links)
+        yield "/tf_static", EPOCH, messages.transforms(links)
         for index in tqdm(range(count), unit="frame", disable=None):
             seconds = index / rate
             stamp = EPOCH + round(seconds * 1e9)
-            head = drafts.header(stamp, CAMERA)
+            head = messages.header(stamp, CAMERA)
             image, depth = self.frame(seconds)
-            yield "/camera_info", stamp, drafts.camera_info(head, self.camera)
+            yield "/camera_info", stamp, messages.camera_info(head, self.camera)
             yield "/range", stamp, self.altimeter(seconds, stamp)
             if dvl:
                 yield "/dvl", stamp, self.dvl(seconds, stamp)
@@ -148,15 +149,15 @@ class Dive:
                 yield (
                     "/image/compressed",
                     stamp + 10**6,
-                    drafts.jpeg(head, codecs.encode(image, ".jpg", 75)),
+                    messages.jpeg(head, codecs.encode(image, ".jpg", 75)),
                 )
             else:
-                yield "/image", stamp + 10**6, drafts.image(head, image, "rgb8")
-                yield "/truth/depth", stamp + 10**6, drafts.image(head, depth, "32FC1")
+                yield "/image", stamp + 10**6, messages.image(head, image, "rgb8")
+                yield "/truth/depth", stamp + 10**6, messages.image(head, depth, "32FC1")
 
 
 def write_bag(path: Path, dive: Dive, count: int, rate: float, dvl: bool, compact: bool) -> None:
-    from aquamds_ros.offline.bags.writer import BagWriter
+    from aquamds_ros.io.bags.writer import BagWriter
 
     with closing(BagWriter(path)) as bag:
         for message in dive.messages(count, rate, dvl, compact):

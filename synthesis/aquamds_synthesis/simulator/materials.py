@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aquamds_ros.arrays import Floats
+from aquamds_ros.core.arrays import Floats
 from aquamds_synthesis import textures
 from aquamds_synthesis.draws import Rng, log_uniform, sometimes
 
@@ -34,9 +34,9 @@ class Material(NamedTuple):
 
 
 def _colour(rng: Rng, kind: str) -> Floats:
-    typical, spread = _PALETTE[kind]
+    typical, std = _PALETTE[kind]
     brightness = rng.normal(0, 0.1 if kind == "white" else 0.4)
-    hue = rng.normal(0, spread / 2, 3) + rng.normal(0, spread) * np.array([0.7, 0, -1])
+    hue = rng.normal(0, std / 2, 3) + rng.normal(0, std) * np.array([0.7, 0, -1])
     return np.minimum(typical * np.exp(hue + brightness), 0.9)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from aquamds_ros.arrays import Floats
+from aquamds_ros.core.arrays import Floats
 from aquamds_synthesis.draws import Rng, log_uniform
 from aquamds_synthesis.simulator import shapes
 from aquamds_synthesis.simulator.terrain import Terrain

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from aquamds_ros import Camera
-from aquamds_ros.arrays import Bytes, Floats
+from aquamds_ros.core.arrays import Bytes, Floats
 from aquamds_synthesis.simulator.materials import shade
 from aquamds_synthesis.simulator.scene import Scene, unit
 from aquamds_synthesis.spectra import GAMMA

@@ -7,7 +7,7 @@ from embreex.mesh_construction import TriangleMesh
 from embreex.rtcore_scene import EmbreeScene
 from scipy import spatial
 
-from aquamds_ros.arrays import Floats, Mask
+from aquamds_ros.core.arrays import Floats, Mask
 from aquamds_synthesis.draws import Rng, log_uniform, sometimes
 from aquamds_synthesis.simulator.materials import Material, draw_material
 from aquamds_synthesis.simulator.props import PROPS

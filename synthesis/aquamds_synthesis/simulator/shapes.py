@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from aquamds_ros.arrays import Floats
+from aquamds_ros.core.arrays import Floats
 from aquamds_synthesis.draws import Rng
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from aquamds_ros.arrays import Size
-from aquamds_ros.offline.pictures import write_picture
+from aquamds_ros.core.arrays import Size
+from aquamds_ros.io.images import write_image
 from aquamds_synthesis import dataset, rgbd
 from aquamds_synthesis.simulator.render import render
 from aquamds_synthesis.simulator.scene import Scene
@@ -34,9 +34,9 @@ def write_scene(
         view = render(scene, camera, pose)
         conditions = preset(draw_conditions(rng, typical_range(view.depth)), water)
         image, open_water = submerge_one(view.clean, view.depth, camera, pose, conditions, rng)
-        write_picture(stem.with_suffix(".jpg"), image)
-        write_picture(stem.with_suffix(".clean.png"), view.clean)
-        write_picture(stem.with_suffix(".water.png"), open_water * np.uint8(255))
+        write_image(stem.with_suffix(".jpg"), image)
+        write_image(stem.with_suffix(".clean.png"), view.clean)
+        write_image(stem.with_suffix(".water.png"), open_water * np.uint8(255))
         rgbd.write_depth(stem.with_suffix(".depth.png"), view.depth)
         rgbd.write_normals(stem.with_suffix(".normals.png"), view.normals)
         record = {

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from aquamds_ros.arrays import Floats
+from aquamds_ros.core.arrays import Floats
 from aquamds_synthesis.draws import Rng, fractal, log_uniform, sometimes
 from aquamds_synthesis.simulator.shapes import waves
 

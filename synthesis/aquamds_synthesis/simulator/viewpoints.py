@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from aquamds_ros import Camera
-from aquamds_ros.arrays import Floats, Size
+from aquamds_ros.core.arrays import Floats, Size
 from aquamds_synthesis.draws import Rng, log_uniform
 from aquamds_synthesis.simulator.scene import Scene
 from aquamds_synthesis.simulator.terrain import Terrain

@@ -1,4 +1,4 @@
-"""Everything that is drawn for one underwater picture."""
+"""Everything that is drawn for one underwater image."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ class Conditions:
     softness: float
     noise: float
     compression: float  # JPEG's quantisation step; 0 for none
-    snow: float  # particles for each 10,000 pixels of a 512-pixel-wide picture
+    snow: float  # particles for each 10,000 pixels of a 512-pixel-wide image
     streaks: float
 
 

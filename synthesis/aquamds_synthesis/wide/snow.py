@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aquamds_ros.arrays import Floats
+from aquamds_ros.core.arrays import Floats
 from aquamds_synthesis.draws import Rng, log_uniform
 
 _PATCH_RADII = (4, 10, 24, 64)  # particles are drawn in groups, each on the least patch that fits
@@ -15,7 +15,7 @@ def draw_particles(
 ) -> Floats:
     """Rows of x, y, two sigmas, angle, peak, flatness, and range as a share of the typical.
 
-    Sizes are drawn for a picture 512 pixels wide; `pixel` scales them.
+    Sizes are drawn for an image 512 pixels wide; `pixel` scales them.
     """
     sigma = log_uniform(rng, 0.4, 1.4) * np.exp(rng.normal(0, 0.4, count))
     peak = rng.uniform(0.1, 0.5, count) * rng.uniform(0.7, 1.2)
@@ -34,7 +34,7 @@ def draw_particles(
 
 
 def splat(particles: list[Floats], ranges: Tensor) -> Tensor:
-    """The light that each picture's particles add, B x 1 x H x W.
+    """The light that each image's particles add, B x 1 x H x W.
 
     `ranges` are the surfaces' ranges as shares of the typical: nearer ones hide a particle.
     """

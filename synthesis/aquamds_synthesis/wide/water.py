@@ -82,7 +82,7 @@ def _target(
 ) -> Tensor:
     """The scene in white light where it can be seen, fading into muted water where it cannot.
 
-    Aiming at the clean picture everywhere would teach a network to paint open water with the mean
+    Aiming at the clean image everywhere would teach a network to paint open water with the mean
     colour of a seabed, and to amplify noise where nothing was recorded.
     """
     seen = (visibility / 32).clamp(max=1)
@@ -95,7 +95,7 @@ def _target(
     clean = torch.lerp(clean, sensor.luminance(clean), water.monochrome)
     grey = sensor.luminance(image)
     before = mean((grey + image.amax(1, keepdim=True)) / 2) + 1e-3
-    after = torch.minimum((before * 0.42).sqrt(), before * 2)  # half way to a well-exposed picture
+    after = torch.minimum((before * 0.42).sqrt(), before * 2)  # half way to a well-exposed image
     background = torch.lerp(grey, image, 0.65) * (after / before).sqrt()
     exposed = clean * after / (mean(sensor.luminance(clean)) + 1e-3)
     return torch.lerp(background, exposed, seen).clamp(0, 1)

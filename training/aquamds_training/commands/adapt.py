@@ -8,10 +8,10 @@ import argparse
 import logging
 import time
 
-from aquamds_ros import arguments
-from aquamds_ros.errors import InputError
-from aquamds_ros.files import refuse_existing
-from aquamds_ros.offline.sources import open_source
+from aquamds_ros.cli import arguments
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.core.files import refuse_existing
+from aquamds_ros.replay.inputs import open_source
 from aquamds_synthesis.dataset import claim
 from aquamds_training.commands.label import add_footage_arguments, topics
 

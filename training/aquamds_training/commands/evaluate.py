@@ -1,7 +1,7 @@
 """Score a model, a checkpoint or a teacher on a folder.
 
-Truth lies beside each picture (N.depth.png, N.clean.png, N.water.png, intrinsics in N.json, and
-the folder's grey_patches.json), or under the picture's name in the --truth or --clean folder.
+Truth lies beside each image (N.depth.png, N.clean.png, N.water.png, intrinsics in N.json, and
+the folder's grey_patches.json), or under the image's name in the --truth or --clean folder.
 """
 
 import argparse
@@ -11,22 +11,22 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from aquamds_ros.errors import INCOMPLETE, InputError
-from aquamds_ros.files import refuse_existing
-from aquamds_training import estimators
+from aquamds_ros.core.errors import INCOMPLETE, InputError
+from aquamds_ros.core.files import refuse_existing
 from aquamds_training.evaluation.geometry import ALIGNMENTS
+from aquamds_training.teachers import registry
 
 log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument("--model", default="shipped", help=estimators.HELP)
+    parser.add_argument("--model", default="shipped", help=registry.HELP)
     parser.add_argument(
         "--truth", type=Path, metavar="FOLDER", help="depth maps, if they lie apart"
     )
     parser.add_argument(
-        "--clean", type=Path, metavar="FOLDER", help="clean pictures, if they lie apart"
+        "--clean", type=Path, metavar="FOLDER", help="clean images, if they lie apart"
     )
     parser.add_argument(
         "--align", choices=ALIGNMENTS, default=ALIGNMENTS[0], help="(default: %(default)s)"
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         logging.getLogger("aquamds_ros").setLevel(logging.WARNING)
     cases = find_cases(args.folder, args.truth, args.clean)
-    estimator = estimators.open_estimator(args.model)
+    estimator = registry.open_estimator(args.model)
     report, faults = Report(), []
     for case in tqdm(cases, unit="frame", disable=args.json or None):
         try:

@@ -5,8 +5,8 @@ import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from aquamds_ros import arguments
-from aquamds_ros.files import refuse_existing
+from aquamds_ros.cli import arguments
+from aquamds_ros.core.files import refuse_existing
 
 log = logging.getLogger(__name__)
 

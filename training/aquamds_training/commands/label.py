@@ -8,11 +8,11 @@ import argparse
 import logging
 from pathlib import Path
 
-from aquamds_ros import arguments
-from aquamds_ros.errors import INCOMPLETE, InputError
-from aquamds_ros.offline.sources import open_source
+from aquamds_ros.cli import arguments
+from aquamds_ros.core.errors import INCOMPLETE, InputError
+from aquamds_ros.replay.inputs import open_source
 from aquamds_synthesis.dataset import claim
-from aquamds_training import estimators
+from aquamds_training.teachers import registry
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def add_footage_arguments(parser: argparse.ArgumentParser, teachers: str) -> Non
     parser.add_argument(
         "--teacher",
         action="append",
-        help=f"{estimators.HELP}; repeat for several (default: {teachers})",
+        help=f"{registry.HELP}; repeat for several (default: {teachers})",
     )
 
 
@@ -50,6 +50,6 @@ def run(args: argparse.Namespace) -> int:
     footage = Footage(open_source(args.footage, topics(args)), args.stride)
     teachers = open_teachers(args.teacher or ["zoedepth"])
     claim(args.output, {"footage": str(args.footage.resolve()), "topic": args.image_topic})
-    pictures = label(footage, footage, teachers, args.output)
-    log.info("%s has %d frames labelled by %s", args.output, len(pictures), ", ".join(teachers))
+    images = label(footage, footage, teachers, args.output)
+    log.info("%s has %d frames labelled by %s", args.output, len(images), ", ".join(teachers))
     return INCOMPLETE if footage.skipped else 0

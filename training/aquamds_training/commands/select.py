@@ -1,6 +1,6 @@
 """Score teachers' labels with DNESA, and make the one to train on.
 
-Each picture in the folder gets `N.label-best.png`.
+Each image in the folder gets `N.label-best.png`.
 """
 
 import argparse

@@ -7,7 +7,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from aquamds_ros import arguments
+from aquamds_ros.cli import arguments
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="override a recipe's key, as in optimiser.rate=0.001",
+        help="override a recipe's key, as in optimiser.learning_rate=0.001",
     )
     parser.add_argument(
         "--loaders", type=arguments.bounded(int, 0), default=0, help="data processes"

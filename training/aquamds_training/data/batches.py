@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from aquamds_ros.arrays import Bytes
+from aquamds_ros.core.arrays import Bytes
 from aquamds_synthesis import phiswid, spectra
 from aquamds_synthesis.draws import Rng, log_uniform
 from aquamds_synthesis.tensors import from_channels_last
@@ -18,8 +18,8 @@ from aquamds_synthesis.wide.single import typical_range
 from aquamds_synthesis.wide.water import Scenes, submerge
 from aquamds_training.data import degrade
 from aquamds_training.data.crops import Crop, draw_crop
-from aquamds_training.data.frames import Frames
-from aquamds_training.recipe import Recipe, Source
+from aquamds_training.data.samples import Samples
+from aquamds_training.recipe import DatasetConfig, Recipe
 
 UNDECIDED = 0.4  # the open-water target where nothing at all is seen: it may be silt, or a wall
 
@@ -27,8 +27,8 @@ UNDECIDED = 0.4  # the open-water target where nothing at all is seen: it may be
 class Part(NamedTuple):
     """One source's crops, as a loader process hands them over: channels last."""
 
-    source: Source
-    picture: Tensor
+    source: DatasetConfig
+    image: Tensor
     before_snow: Tensor  # the paper mode is made on the CPU; otherwise these two are empty
     after_snow: Tensor
     depth: Tensor
@@ -43,7 +43,7 @@ class Batch(NamedTuple):
     """Maps are B x C x H x W, and weights B x 1 x 1 x 1."""
 
     image: Tensor
-    target: Tensor  # the clean picture; for the snow finder, the picture without its snow
+    target: Tensor  # the clean image; for the snow finder, the image without its snow
     depth: Tensor  # NaN where unknown, inf on open water
     water: Tensor  # NaN where unknown
     rays: Tensor
@@ -60,7 +60,8 @@ class Batches(Dataset[list[Part]]):
         self._snow_only = recipe.network == "snow"
         keys = [(s.kind, s.folder, s.labels, s.held_out) for s in recipe.data]
         shared = {
-            key: Frames(source) for key, source in dict(zip(keys, recipe.data, strict=True)).items()
+            key: Samples(source)
+            for key, source in dict(zip(keys, recipe.data, strict=True)).items()
         }
         self._frames = [shared[key] for key in keys]
 
@@ -86,10 +87,10 @@ class Batches(Dataset[list[Part]]):
                 crop._replace(depth=2.5 * (crop.depth / 2.5) ** source.stretch) for crop in crops
             ]
         if self._snow_only:
-            crops = [crop._replace(picture=degrade.roped(rng, crop.picture)) for crop in crops]
+            crops = [crop._replace(image=degrade.roped(rng, crop.image)) for crop in crops]
         if source.kind == "simulated":
-            crops = [crop._replace(picture=degrade.repainted(rng, crop.picture)) for crop in crops]
-        picture, *maps = (torch.from_numpy(np.stack(column)) for column in zip(*crops, strict=True))
+            crops = [crop._replace(image=degrade.repainted(rng, crop.image)) for crop in crops]
+        image, *maps = (torch.from_numpy(np.stack(column)) for column in zip(*crops, strict=True))
         before = after = torch.empty(0)
         if source.water == "paper":
             pairs = [_paper_pair(rng, crop, source.snow, self._snow_only) for crop in crops]
@@ -100,7 +101,7 @@ class Batches(Dataset[list[Part]]):
         depth, rays, normals, pose = maps
         knows_water = torch.tensor([frame.knows_water for frame in chosen])
         return Part(
-            source, picture, before, after, depth[..., None], rays, normals, pose, knows_water, wide
+            source, image, before, after, depth[..., None], rays, normals, pose, knows_water, wide
         )
 
     def finish(self, parts: list[Part], step: int, device: torch.device) -> Batch:
@@ -120,7 +121,7 @@ class Batches(Dataset[list[Part]]):
         def sent(values: Tensor) -> Tensor:
             return from_channels_last(values.to(device, non_blocking=True)).contiguous()
 
-        image = target = sent(part.picture)
+        image = target = sent(part.image)
         depth, rays = sent(part.depth), sent(part.rays)
         snowy = source.snow and not self._snow_only  # the snow finder's is added last
         if source.water == "wide":
@@ -158,10 +159,10 @@ def _paper_pair(rng: Rng, crop: Crop, snow: bool, close_up: bool) -> tuple[Bytes
     """The crop in PHISWID's water, without and with its snow."""
     cameras = spectra.plausible_cameras()
     depth = np.nan_to_num(crop.depth, nan=2.5).clip(max=20)
-    shifted = phiswid.shift_colours(crop.picture, depth, phiswid.draw_shift(rng, cameras), cameras)
+    shifted = phiswid.shift_colours(crop.image, depth, phiswid.draw_shift(rng, cameras), cameras)
     snowy = shifted
     if snow:
-        # Particles have a fixed size in pixels, so they are made as if for a larger picture.
+        # Particles have a fixed size in pixels, so they are made as if for a larger image.
         height, width = depth.shape
         zoom = log_uniform(rng, 0.8, 2.4) if close_up else log_uniform(rng, 384, 800) / width
         size = round(width * zoom), round(height * zoom)

@@ -7,22 +7,22 @@ import cv2
 import numpy as np
 
 from aquamds_ros import Camera
-from aquamds_ros.arrays import Bytes, Floats, Size
-from aquamds_ros.model import WORK_SIZE
+from aquamds_ros.core.arrays import Bytes, Floats, Size
+from aquamds_ros.inference.model import WORK_SIZE
 from aquamds_synthesis.draws import Rng, log_uniform
-from aquamds_training.data.frames import Frame
+from aquamds_training.data.samples import Sample
 
 
 class Crop(NamedTuple):
-    picture: Bytes
+    image: Bytes
     depth: Floats
     rays: Floats
     normals: Floats  # zeros unless a teacher gave them
     pose: Floats
 
 
-def draw_crop(rng: Rng, frame: Frame, size: Size, turned: float, close_up: bool = False) -> Crop:
-    """Most of the frame, stretched to `size` as the pipeline stretches any camera's picture.
+def draw_crop(rng: Rng, frame: Sample, size: Size, turned: float, close_up: bool = False) -> Crop:
+    """Most of the frame, stretched to `size` as the pipeline stretches any camera's image.
 
     A `close_up` is instead a small part, at about the scale at which the snow finder sees it.
     """
@@ -52,18 +52,18 @@ def draw_crop(rng: Rng, frame: Frame, size: Size, turned: float, close_up: bool 
     with np.errstate(all="ignore"):
         smooth = 1 / cut(1 / frame.depth, cv2.INTER_LINEAR)
         depth = np.where(np.abs(smooth / nearest - 1) < 0.05, smooth, nearest)
-    picture = cut(frame.picture, cv2.INTER_LINEAR)
+    image = cut(frame.image, cv2.INTER_LINEAR)
     normals = (
-        np.zeros(picture.shape, "f4")
+        np.zeros(image.shape, "f4")
         if frame.normals is None
         else cut(frame.normals, cv2.INTER_LINEAR)
     )
 
-    # Turning and mirroring the picture is the same as turning and mirroring the optical frame.
+    # Turning and mirroring the image is the same as turning and mirroring the optical frame.
     mirror = -1 if rng.random() < 0.5 else 1
     cos, sin = round(math.cos(turns * math.pi / 2)), round(math.sin(turns * math.pi / 2))
     change = np.array([[mirror * cos, mirror * sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
-    picture, depth, normals = (np.rot90(x, turns)[:, ::mirror] for x in (picture, depth, normals))
+    image, depth, normals = (np.rot90(x, turns)[:, ::mirror] for x in (image, depth, normals))
     middle = (
         (left + width / 2 - 0.5 - camera.cx) / camera.fx,
         (top + height / 2 - 0.5 - camera.cy) / camera.fy,
@@ -73,6 +73,4 @@ def draw_crop(rng: Rng, frame: Frame, size: Size, turned: float, close_up: bool 
     rays = Camera(*size, *focal, *((np.array(size) - 1) / 2 - centre * focal)).rays(size)
     pose = frame.pose.astype(np.float32)
     pose[:3, :3] = pose[:3, :3] @ change.T
-    return Crop(
-        picture, depth, rays, normals if frame.normals is None else normals @ change.T, pose
-    )
+    return Crop(image, depth, rays, normals if frame.normals is None else normals @ change.T, pose)

@@ -1,11 +1,11 @@
-"""What is done to a batch of pictures, other than putting it under synthetic water."""
+"""What is done to a batch of images, other than putting it under synthetic water."""
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from aquamds_ros.arrays import Bytes
+from aquamds_ros.core.arrays import Bytes
 from aquamds_synthesis.draws import Rng, log_uniform, sometimes
 from aquamds_synthesis.tensors import resize
 from aquamds_synthesis.wide import snow
@@ -41,11 +41,11 @@ def repainted(rng: Rng, clean: Bytes) -> Bytes:
     return cv2.transform(clean, np.eye(3) + own * sometimes(rng, 0.6, rng.uniform(0, 1.6)))
 
 
-def roped(rng: Rng, picture: Bytes) -> Bytes:
+def roped(rng: Rng, image: Bytes) -> Bytes:
     """Sometimes with bright ropes or tapes across it, which the snow finder must leave alone."""
     if rng.random() < 0.65:
-        return picture
-    side, layer = max(picture.shape), np.zeros(picture.shape, np.uint8)
+        return image
+    side, layer = max(image.shape), np.zeros(image.shape, np.uint8)
     along = np.linspace(-1, 1, 24)[:, None]
     for _ in range(rng.integers(1, 4)):
         angle = rng.uniform(0, np.pi)
@@ -58,7 +58,7 @@ def roped(rng: Rng, picture: Bytes) -> Bytes:
         cv2.polylines(
             layer, [(path * 8).astype(np.int32)], False, colour.tolist(), thickness, cv2.LINE_AA, 3
         )
-    return cv2.add(picture, layer)
+    return cv2.add(image, layer)
 
 
 def jitter(rng: Rng, image: Tensor, depth: Tensor) -> Tensor:
@@ -96,7 +96,7 @@ def blank(rng: Rng, image: Tensor, snowy: bool) -> Tensor:
 
 
 def specks(rng: Rng, image: Tensor, pixel: float) -> Tensor:
-    """Snow in front of everything, slightly tinted; a quarter of the pictures get none."""
+    """Snow in front of everything, slightly tinted; a quarter of the images get none."""
     height, width = image.shape[-2:]
     particles = [
         snow.draw_particles(

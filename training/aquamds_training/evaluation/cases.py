@@ -1,11 +1,11 @@
-"""Finds what is known about each picture in a folder."""
+"""Finds what is known about each image in a folder."""
 
 import json
 from pathlib import Path
 from typing import NamedTuple
 
-from aquamds_ros.errors import InputError
-from aquamds_ros.offline.pictures import find_pictures
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.io.images import find_images
 from aquamds_synthesis import rgbd
 
 _DEPTH_FOLDERS = {"depth", "depths", "truth", "gt"}
@@ -13,7 +13,7 @@ _DEPTH_FOLDERS = {"depth", "depths", "truth", "gt"}
 
 class Case(NamedTuple):
     name: str
-    picture: Path
+    image: Path
     depth: Path | None
     clean: Path | None
     grey_patches: list[list[int]]
@@ -35,7 +35,7 @@ def _grey_patches(folder: Path) -> dict[str, list[list[int]]]:
 
 
 def find_cases(folder: Path, depth_folder: Path | None, clean_folder: Path | None) -> list[Case]:
-    """With no truth at all, every picture: NIQE and chroma need none."""
+    """With no truth at all, every image: NIQE and chroma need none."""
     children = sorted(
         (p for p in folder.glob("[!.]*") if p.is_dir()),
         key=lambda p: p.name.lower() in _DEPTH_FOLDERS,
@@ -48,7 +48,7 @@ def find_cases(folder: Path, depth_folder: Path | None, clean_folder: Path | Non
     )
     for given, found in ((depth_folder, depths), (clean_folder, cleans)):
         if given and not found:
-            raise InputError(f"no file in {given} has the name of a picture in {folder}")
+            raise InputError(f"no file in {given} has the name of an image in {folder}")
     patches = _grey_patches(folder)
     cases = [
         Case(
@@ -58,6 +58,6 @@ def find_cases(folder: Path, depth_folder: Path | None, clean_folder: Path | Non
             cleans[name][1] if name in cleans else None,
             patches.get(path.name, []),
         )
-        for name, path in find_pictures(folder).items()
+        for name, path in find_images(folder).items()
     ]
     return [case for case in cases if case.depth or case.clean or case.grey_patches] or cases

@@ -1,4 +1,4 @@
-"""Metrics of an enhanced picture."""
+"""Metrics of an enhanced image."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from aquamds_ros.arrays import Bytes
+from aquamds_ros.core.arrays import Bytes
 
 _IDENTICAL = 100.0  # dB; JSON has no infinity
 
@@ -25,6 +25,6 @@ def grey_error(rgb: Bytes, boxes: Sequence[Sequence[int]]) -> float:
 
 
 def chroma(rgb: Bytes) -> float:
-    """Mean Lab chroma. A grey picture would have no grey error, so this stands beside it."""
+    """Mean Lab chroma. A grey image would have no grey error, so this stands beside it."""
     lab = cv2.cvtColor(rgb.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
     return float(np.hypot(lab[..., 1], lab[..., 2]).mean())

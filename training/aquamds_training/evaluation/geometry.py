@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from aquamds_ros import Camera, frames
-from aquamds_ros.arrays import Floats, Mask
+from aquamds_ros import Camera
+from aquamds_ros.core.arrays import Floats, Mask, size_of
 
 ALIGNMENTS = ("scale-shift", "scale", "none")
 NEAREST = 0.1  # metres; nearer measurements are not trusted
@@ -17,7 +17,7 @@ def measured(truth: Floats) -> Mask:
 def aligned_depth(depth: Floats, truth: Floats, alignment: str) -> Floats:
     """At the truth's size and scale. Open water counts as the farthest measured depth."""
     known = measured(truth)
-    inverse = cv2.resize(np.nan_to_num(1 / depth), frames.size_of(truth)).astype(np.float64)
+    inverse = cv2.resize(np.nan_to_num(1 / depth), size_of(truth)).astype(np.float64)
     farthest = truth[known].max()
     surface = inverse > 0
     used = known & surface
@@ -45,7 +45,7 @@ def depth_metrics(depth: Floats, truth: Floats) -> dict[str, float]:
 
 def measured_normals(truth: Floats, camera: Camera) -> Floats:
     """On every fourth pixel, from two samples to each side; zeros near edges and holes."""
-    rays = camera.rays(frames.size_of(truth))[::4, ::4]
+    rays = camera.rays(size_of(truth))[::4, ::4]
     z = np.where(measured(truth), truth, np.nan)[::4, ::4]
     points = np.pad(
         np.dstack([rays * z[..., None], z]), ((2, 2), (2, 2), (0, 0)), constant_values=np.nan

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from aquamds_ros.offline.pictures import write_picture
+from aquamds_ros.io.images import write_image
 from aquamds_training.evaluation.scoring import Scored
 
 _HEAD = """<!doctype html><meta charset=utf-8><title>aquamds eval</title>
@@ -53,7 +53,7 @@ class Report:
         )
         page = f"{_HEAD}<table>{rows}</table><h2>The worst frames</h2>"
         for rank, scored in enumerate(self._worst, 1):
-            write_picture(folder / f"worst-{rank}.jpg", scored.strip)
+            write_image(folder / f"worst-{rank}.jpg", scored.strip)
             figures = ", ".join(
                 f"{name} {scored.metrics[name]:.3f}" for name in _RANKING if name in scored.metrics
             )

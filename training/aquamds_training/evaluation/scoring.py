@@ -6,11 +6,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from aquamds_ros import Camera, frames, views
-from aquamds_ros.arrays import Bytes, Floats
-from aquamds_ros.errors import InputError
-from aquamds_ros.model import MAP_SIZE
-from aquamds_ros.offline.pictures import read_map, read_picture
+from aquamds_ros import Camera
+from aquamds_ros.core.arrays import Bytes, Floats, size_of
+from aquamds_ros.core.errors import InputError
+from aquamds_ros.core.images import shrink
+from aquamds_ros.inference.model import MAP_SIZE
+from aquamds_ros.io import views
+from aquamds_ros.io.images import read_image, read_map
 from aquamds_synthesis import rgbd
 from aquamds_training.estimators import Estimate, Estimator
 from aquamds_training.evaluation import colour, geometry
@@ -21,7 +23,7 @@ from aquamds_training.evaluation.niqe import niqe
 class Scored(NamedTuple):
     name: str
     metrics: dict[str, float]
-    strip: Bytes  # the picture, the estimates and the truth, side by side
+    strip: Bytes  # the image, the estimates and the truth, side by side
 
 
 def turned(estimator: Estimator) -> Estimator:
@@ -41,17 +43,17 @@ def turned(estimator: Estimator) -> Estimator:
     return estimate
 
 
-def visible_depth(picture: Path, depth: Path) -> Floats:
+def visible_depth(image: Path, depth: Path) -> Floats:
     """The truth, less what a mask says the water hides: a simulator knows that depth too."""
     truth = rgbd.read_depth(depth)
-    if (mask := rgbd.beside(picture, "water.png")).exists():
-        truth[cv2.resize(read_map(mask), frames.size_of(truth)) > 127] = np.nan
+    if (mask := rgbd.beside(image, "water.png")).exists():
+        truth[cv2.resize(read_map(mask), size_of(truth)) > 127] = np.nan
     return truth
 
 
 def score(case: Case, estimator: Estimator, alignment: str) -> Scored:
-    rgb = read_picture(case.picture)
-    camera = rgbd.read_camera(case.picture, frames.size_of(rgb))
+    rgb = read_image(case.image)
+    camera = rgbd.read_camera(case.image, size_of(rgb))
     estimate = estimator(rgb, camera)
     metrics: dict[str, float] = {}
     panels = {"input": rgb}
@@ -59,21 +61,19 @@ def score(case: Case, estimator: Estimator, alignment: str) -> Scored:
         panels["enhanced"] = estimate.enhanced
         metrics |= _colour(case, estimate.enhanced, panels)
     if estimate.depth is not None and estimate.normals is not None:
-        panels["depth"] = views.depth_picture(estimate.depth)
+        panels["depth"] = views.depth_image(estimate.depth)
         if case.depth:
-            truth = visible_depth(case.picture, case.depth)
-            panels["true depth"] = views.depth_picture(truth)
+            truth = visible_depth(case.image, case.depth)
+            panels["true depth"] = views.depth_image(truth)
             metrics |= _depth(case, estimate.depth, estimate.confidence, truth, alignment)
             metrics |= _normals(case, estimate.normals, truth, camera)
-        panels["normals"] = views.normals_picture(estimate.normals, estimate.depth)
-        if (mask := rgbd.beside(case.picture, "water.png")).exists():
-            water = cv2.resize(read_map(mask), frames.size_of(estimate.depth)) > 127
+        panels["normals"] = views.normals_image(estimate.normals, estimate.depth)
+        if (mask := rgbd.beside(case.image, "water.png")).exists():
+            water = cv2.resize(read_map(mask), size_of(estimate.depth)) > 127
             if water.mean() > 0.01:
                 called = np.isinf(estimate.depth)
                 metrics["open_water_iou"] = float((water & called).sum() / (water | called).sum())
-    cells = [
-        views.captioned(frames.shrink(picture, MAP_SIZE), text) for text, picture in panels.items()
-    ]
+    cells = [views.captioned(shrink(image, MAP_SIZE), text) for text, image in panels.items()]
     return Scored(case.name, metrics, np.hstack(cells))
 
 
@@ -83,12 +83,12 @@ def _colour(case: Case, enhanced: Bytes, panels: dict[str, Bytes]) -> dict[str, 
         metrics["niqe"] = naturalness
     if case.grey_patches:
         if not all(enhanced[y0:y1, x0:x1].size for x0, y0, x1, y1 in case.grey_patches):
-            raise InputError(f"{case.picture}: a grey patch is empty or outside the picture")
+            raise InputError(f"{case.image}: a grey patch is empty or outside the image")
         metrics["grey_error"] = colour.grey_error(enhanced, case.grey_patches)
     if case.clean:
-        clean = panels["clean"] = read_picture(case.clean)
+        clean = panels["clean"] = read_image(case.clean)
         if clean.shape != enhanced.shape or min(clean.shape[:2]) < 7:
-            raise InputError(f"{case.clean} must have the size of {case.picture}, at least 7 x 7")
+            raise InputError(f"{case.clean} must have the size of {case.image}, at least 7 x 7")
         metrics |= colour.fidelity(enhanced, clean)
     return metrics
 
@@ -99,7 +99,7 @@ def _depth(
     known = geometry.measured(truth)
     if not known.any():
         raise InputError(f"{case.depth} has no depth beyond {geometry.NEAREST} m")
-    aligned, size = geometry.aligned_depth(depth, truth, alignment)[known], frames.size_of(truth)
+    aligned, size = geometry.aligned_depth(depth, truth, alignment)[known], size_of(truth)
     metrics = geometry.depth_metrics(aligned, truth[known])
     if (near := known & (truth < 10)).any():
         metrics["surface_called_water"] = float(
@@ -115,8 +115,8 @@ def _depth(
 
 
 def _normals(case: Case, normals: Floats, truth: Floats, camera: Camera) -> dict[str, float]:
-    if (exact := rgbd.beside(case.picture, "normals.png")).exists():
+    if (exact := rgbd.beside(case.image, "normals.png")).exists():
         wanted = rgbd.read_normals(exact)
-        return geometry.normal_metrics(cv2.resize(normals, frames.size_of(wanted)), wanted)
-    sampled = cv2.resize(normals, frames.size_of(truth))[::4, ::4]
+        return geometry.normal_metrics(cv2.resize(normals, size_of(wanted)), wanted)
+    sampled = cv2.resize(normals, size_of(truth))[::4, ::4]
     return geometry.normal_metrics(sampled, geometry.measured_normals(truth, camera))

@@ -1,11 +1,11 @@
-"""Losses, chosen by what a network predicts. Each is averaged per picture, then over the batch."""
+"""Losses, chosen by what a network predicts. Each is averaged per image, then over the batch."""
 
 from torch import Tensor
 
 from aquamds_training.data.batches import Batch
 from aquamds_training.losses.geometry import geometry_terms
+from aquamds_training.losses.image import colour_terms, snow_terms
 from aquamds_training.losses.paper import paper_terms
-from aquamds_training.losses.picture import colour_terms, snow_terms
 from aquamds_training.networks.prediction import Prediction
 from aquamds_training.recipe import Loss
 

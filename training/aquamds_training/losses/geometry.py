@@ -7,7 +7,7 @@ from torch.nn import functional
 from aquamds_synthesis.tensors import dilate, length, normals_from_depth, normals_from_slopes
 from aquamds_training.data.batches import Batch
 from aquamds_training.losses.parts import (
-    PICTURE,
+    IMAGE_AXES,
     Terms,
     gradient_matching,
     masked_mean,
@@ -51,7 +51,7 @@ def geometry_terms(prediction: Prediction, batch: Batch, weights: Loss) -> Terms
     yield "gradient", weights.gradient * gradient_matching(residual, known) * batch.depth_weight
     middle = masked_mean(predicted, known)
     behind = (middle.detach() + 1.2 - predicted).relu() * (water == 1)
-    yield "anchor", 0.01 * middle**2 + 0.1 * behind.mean(PICTURE, keepdim=True)
+    yield "anchor", 0.01 * middle**2 + 0.1 * behind.mean(IMAGE_AXES, keepdim=True)
 
     normals, smooth = true_normals(truth, rays)
     trust = weights.normals * batch.depth_weight * (0.3 + 0.7 * batch.exact)

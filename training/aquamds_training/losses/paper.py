@@ -18,7 +18,7 @@ from aquamds_training.recipe import Loss
 
 
 def normalised(disparity: Tensor, known: Tensor) -> Tensor:
-    """With no shift and unit spread, as in MiDaS.
+    """With no shift and unit variance, as in MiDaS.
 
     A least-squares fit to the truth would let a flat map score well, and the sigmoid saturate.
     """

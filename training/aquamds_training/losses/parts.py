@@ -11,15 +11,17 @@ from aquamds_synthesis.wide.sensor import luminance
 from aquamds_training.data.batches import Batch
 
 Terms = Iterator[tuple[str, Tensor]]
-PICTURE = (1, 2, 3)
+IMAGE_AXES = (1, 2, 3)
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum(PICTURE, keepdim=True) / (mask.sum(PICTURE, keepdim=True) + 1e-3)
+    return (values * mask).sum(IMAGE_AXES, keepdim=True) / (
+        mask.sum(IMAGE_AXES, keepdim=True) + 1e-3
+    )
 
 
 def quantile(values: Tensor, mask: Tensor, share: float) -> Tensor:
-    """Of each picture, from a ninth of its pixels."""
+    """Of each image, from a ninth of its pixels."""
     sample = values.detach().masked_fill(mask == 0, torch.nan)[..., ::3, ::3].flatten(1)
     return sample.nanquantile(share, 1).nan_to_num().view(-1, 1, 1, 1)
 

@@ -1,4 +1,4 @@
-"""Losses on the colour of real photos, which have no clean picture to compare with."""
+"""Losses on the colour of real photos, which have no clean image to compare with."""
 
 import torch
 from torch import Tensor
@@ -7,7 +7,7 @@ from torch.nn import functional
 from aquamds_synthesis.tensors import blur, resize
 from aquamds_synthesis.wide.sensor import luminance
 from aquamds_training.data.batches import Batch
-from aquamds_training.losses.parts import PICTURE, Terms, bands, masked_mean, sized
+from aquamds_training.losses.parts import IMAGE_AXES, Terms, bands, masked_mean, sized
 from aquamds_training.networks.prediction import Colour, mixed
 from aquamds_training.recipe import Loss
 
@@ -20,9 +20,9 @@ def unpaired_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
     # The easiest way to have no cast is to have no colour.
     yield "drained", weights.contrast * (1.15 * _hues(image) - _hues(enhanced)).relu()
     yield "invented_red", weights.contrast / 2 * _invented_red(image, enhanced, clarity)
-    # Every term above also shrinks with the picture's brightness, so that must be held.
+    # Every term above also shrinks with the image's brightness, so that must be held.
     was, now = _regions(luminance(image)), _regions(luminance(enhanced))
-    level = was.mean(PICTURE, keepdim=True) + 1e-3
+    level = was.mean(IMAGE_AXES, keepdim=True) + 1e-3
     wanted = was * (0.45 / level).sqrt().clamp(0.95, 1.5)
     yield "darkened", weights.contrast / 3 * (0.95 * wanted - now).relu()
     yield "clipped", weights.contrast * _clipped(image, enhanced)
@@ -30,10 +30,10 @@ def unpaired_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
 
 
 def clarity_of(image: Tensor) -> Tensor:
-    """From 0 where a 128-pixel-wide picture shows only haze, to 1 where it shows texture."""
+    """From 0 where a 128-pixel-wide image shows only haze, to 1 where it shows texture."""
     grey = blur(luminance(image))
     detail = functional.avg_pool2d((grey - blur(blur(grey))).abs(), 8, ceil_mode=True)
-    detail = blur(detail) / (grey.mean(PICTURE, keepdim=True) + 0.1).sqrt()
+    detail = blur(detail) / (grey.mean(IMAGE_AXES, keepdim=True) + 0.1).sqrt()
     return resize(((detail - 0.002) / 0.005).clamp(0, 1), image.shape)
 
 
@@ -57,24 +57,24 @@ def _cast(batch: Batch, enhanced: Tensor, clarity: Tensor) -> Tensor:
     cast = masked_mean(too_cold + 2 * too_warm + (0.75 * green - blue).relu(), weight)
     muted = torch.lerp(luminance(image), image, 0.75)
     drift = (enhanced - luminance(enhanced) - muted + luminance(muted)).abs() * (water == 1)
-    return cast + 5 * drift.mean(PICTURE, keepdim=True)
+    return cast + 5 * drift.mean(IMAGE_AXES, keepdim=True)
 
 
 def _contrast_lost(image: Tensor, enhanced: Tensor, clarity: Tensor) -> Tensor:
-    """Detail must stay, and grow in a flat picture. Brightness must not come from added haze."""
+    """Detail must stay, and grow in a flat image. Brightness must not come from added haze."""
     grey, result = luminance(image), luminance(enhanced)
-    flatness = (0.17 / (grey.std(PICTURE, keepdim=True) + 1e-3)).clamp(1, 1.75)
+    flatness = (0.17 / (grey.std(IMAGE_AXES, keepdim=True) + 1e-3)).clamp(1, 1.75)
     # What has no texture would gain only noise.
     wanted = torch.lerp(flatness.clamp(max=1.15), flatness, clarity)
-    lost = (result - 1.7 * grey - 0.02).relu().mean(PICTURE, keepdim=True) / 3
+    lost = (result - 1.7 * grey - 0.02).relu().mean(IMAGE_AXES, keepdim=True) / 3
     for before, after in zip(bands(image), bands(enhanced), strict=True):
         missing = sized(wanted, before) * before.abs() - after * before.sign()
-        lost = lost + missing.relu().mean(PICTURE, keepdim=True)
+        lost = lost + missing.relu().mean(IMAGE_AXES, keepdim=True)
     black_before, black = (
         -functional.adaptive_max_pool2d(-functional.avg_pool2d(x, 4), (2, 2))
         for x in (grey, result)
     )
-    return lost + (black - black_before - 0.01).relu().mean(PICTURE, keepdim=True) / 6
+    return lost + (black - black_before - 0.01).relu().mean(IMAGE_AXES, keepdim=True) / 6
 
 
 def _clipped(image: Tensor, enhanced: Tensor) -> Tensor:
@@ -91,7 +91,7 @@ def _invented_red(image: Tensor, enhanced: Tensor, clarity: Tensor) -> Tensor:
     recorded = image[:, :1] / (image[:, 1:].amax(1, keepdim=True) + 0.02)
     warmth = torch.maximum(0.9 + 0.3 * clarity, (1.15 + 0.3 * clarity) * recorded)
     allowed = torch.maximum(warmth * others + 0.01, (1 + 0.6 * clarity) * image[:, :1])
-    return ((red - allowed).relu().square().mean(PICTURE, keepdim=True) + 1e-6) ** 0.5
+    return ((red - allowed).relu().square().mean(IMAGE_AXES, keepdim=True) + 1e-6) ** 0.5
 
 
 def _hues(image: Tensor) -> Tensor:
@@ -103,7 +103,7 @@ def _hues(image: Tensor) -> Tensor:
 
 
 def _painted_edges(colour: Colour, image: Tensor) -> Tensor:
-    """An edge in the maps is an edge that the picture did not have: a halo."""
+    """An edge in the maps is an edge that the image did not have: a halo."""
     small = mixed(colour.mix, sized(image, colour.gain))
     painted = sum(
         (
@@ -111,7 +111,7 @@ def _painted_edges(colour: Colour, image: Tensor) -> Tensor:
             + colour.offset.diff(dim=axis)
         )
         .square()
-        .mean(PICTURE, keepdim=True)
+        .mean(IMAGE_AXES, keepdim=True)
         for axis in (2, 3)
     )
     return (painted + 1e-6) ** 0.5

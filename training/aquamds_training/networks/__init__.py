@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from aquamds_ros.errors import InputError
+from aquamds_ros.core.errors import InputError
 
 # Imported on demand, since the teacher's library takes seconds to load.
 NETWORKS = {

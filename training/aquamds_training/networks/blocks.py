@@ -154,15 +154,17 @@ class GeometryHead(nn.Module):
         smooth, detail = self.head(features).split([3, 8], 1)
         detail = functional.pixel_shuffle(detail, 2)
         surface = self.surface(features)
-        # Depth is least sure at its edges, and where it is far from the rest of the picture's.
+        # Depth is least sure at its edges, and where it is far from the rest of the image's.
         level = smooth[:, :1].detach()
         span = functional.max_pool2d(level, 3, 1, 1) + functional.max_pool2d(-level, 3, 1, 1)
-        spread = level.abs().mean((2, 3), keepdim=True).expand_as(level)
-        doubt = self.doubt(surface) + self.relief(torch.cat([level, 4 * span, spread], 1))
-        coarse = torch.cat([smooth, self.doubt_head(doubt), self.slope_head(surface)], 1)
+        std = level.abs().mean((2, 3), keepdim=True).expand_as(level)
+        uncertainty = self.doubt(surface) + self.relief(torch.cat([level, 4 * span, std], 1))
+        coarse = torch.cat([smooth, self.doubt_head(uncertainty), self.slope_head(surface)], 1)
         maps = resize(coarse, detail.shape).split([1, 1, 1, 1, 1, 2], 1)
-        log_depth, water, log_error, doubt, gate, tilt = maps
+        log_depth, water, log_error, uncertainty, gate, tilt = maps
         log_depth = log_depth + 0.3 * detail[:, :1]
         # Across a soft edge, depth's own slope belongs to neither surface, so it can be replaced.
         slopes = slopes_of(log_depth) * (2 + 3 * gate).sigmoid() + 0.01 * tilt * (1 + tilt.abs())
-        return Prediction(log_depth, 3 * (water + detail[:, 1:]), log_error + doubt - 2, slopes)
+        return Prediction(
+            log_depth, 3 * (water + detail[:, 1:]), log_error + uncertainty - 2, slopes
+        )

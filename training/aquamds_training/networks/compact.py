@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aquamds_ros.model import MAP_SIZE
+from aquamds_ros.inference.model import MAP_SIZE
 from aquamds_training.networks.blocks import (
     ConvNorm,
     GeometryHead,
@@ -25,7 +25,7 @@ _MOST_GAIN = 1.8  # as a logarithm; more would amplify noise
 
 
 def moments(image: Tensor) -> tuple[Tensor, Tensor]:
-    """Each channel's mean and spread.
+    """Each channel's mean and standard deviation.
 
     The floor keeps a dead channel's noise from being stretched.
     """
@@ -47,23 +47,23 @@ class ColourHead(nn.Module):
         self.local_head = Head(width, 9)
 
     def forward(self, small: Tensor, fine: Tensor, coarse: Tensor) -> Colour:
-        """`small` is the picture at the size of the `fine` features."""
-        mean, spread = moments(small)
+        """`small` is the image at the size of the `fine` features."""
+        mean, std = moments(small)
         pooled = [x.mean((2, 3), keepdim=True) for x in (coarse, fine)]
-        whole = self.whole(torch.cat([*pooled, 4 * mean - 1.5, spread.log() + 2.5], 1))
+        whole = self.whole(torch.cat([*pooled, 4 * mean - 1.5, std.log() + 2.5], 1))
         local = self.local(fine) + self.condition(whole)
         local = self.mixer(
-            (local + self.direct((small - mean) / spread).to(local.dtype)).relu()
+            (local + self.direct((small - mean) / std).to(local.dtype)).relu()
         ).relu()
         mix, everywhere = self.whole_head(whole).chunk(2, 1)
-        # Smoothed, so that the maps follow distance and leave the texture to the picture itself.
+        # Smoothed, so that the maps follow distance and leave the texture to the image itself.
         maps = functional.avg_pool2d(self.local_head(local), 3, 1, 1, count_include_pad=False)
         with torch.autocast(small.device.type, enabled=False):
             log_gain, shift, balance = (maps + everywhere).chunk(3, 1)
             coloured = has_colour(small)
             mix = (mix * coloured).view(-1, 3, 3) + torch.eye(3, device=mix.device)
             gain = (_MOST_GAIN * torch.tanh(tied(log_gain, coloured) / _MOST_GAIN)).exp()
-            # Gain pivots on the picture's mean colour, which `balance` moves towards grey.
+            # Gain pivots on the image's mean colour, which `balance` moves towards grey.
             level = (
                 mean + balance * (mean.mean(1, keepdim=True) - mean) + 0.3 * tied(shift, coloured)
             )
@@ -71,7 +71,7 @@ class ColourHead(nn.Module):
 
 
 class Compact(nn.Module):
-    """Takes pictures of MAP_SIZE. `snow` runs before the rest, at twice that size."""
+    """Takes images of MAP_SIZE. `snow` runs before the rest, at twice that size."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -108,9 +108,9 @@ class Compact(nn.Module):
 
     def forward(self, image: Tensor) -> Prediction:
         small = functional.avg_pool2d(image, 4)
-        mean, spread = moments(small)
-        # The picture twice: with its cast taken out, for shape; and raw, for haze and colour loss.
-        seen = torch.cat([(image - mean) / spread, (image + 0.03).log() + 1.2], 1)
+        mean, std = moments(small)
+        # The image twice: with its cast taken out, for shape; and raw, for haze and colour loss.
+        seen = torch.cat([(image - mean) / std, (image + 0.03).log() + 1.2], 1)
         *skips, coarse = self.encoder(seen.contiguous(memory_format=torch.channels_last))
         x = coarse = self.attention(coarse + self.position.to(coarse.dtype))
         for block, stage, skip in zip(self.decoder, self.stages, reversed(skips), strict=True):

@@ -37,11 +37,9 @@ class DinoTeacher(nn.Module):
         self.encoder.load_state_dict(Dinov2Model.from_pretrained(WEIGHTS).state_dict())
 
     def forward(self, image: Tensor) -> Prediction:
-        mean, spread = moments(image)
+        mean, std = moments(image)
         # Half of the cast is kept: it says where the water is.
-        seen = (image - mean) / spread.mean(1, keepdim=True) + 2 * (
-            mean - mean.mean(1, keepdim=True)
-        )
+        seen = (image - mean) / std.mean(1, keepdim=True) + 2 * (mean - mean.mean(1, keepdim=True))
         patches = resize(seen, [side * _PATCH for side in _GRID])
         layers = self.encoder(patches, output_hidden_states=True).hidden_states
         tokens = torch.cat(

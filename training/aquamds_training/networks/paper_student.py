@@ -20,7 +20,7 @@ from aquamds_training.networks.prediction import Prediction
 WIDTHS, DECODER_WIDTHS = (64, 128, 224), (32, 64, 112)
 DILATIONS = ((1, 2, 3), (1, 2, 3), (1, 2, 3, 1, 2, 3, 2, 4, 6))
 EXPANSION, HEADS = 5, 8
-MEAN, SPREAD = 0.45, 0.225
+MEAN, STD = 0.45, 0.225
 
 
 def _twice(x: Tensor) -> Tensor:
@@ -66,7 +66,7 @@ class Encoder(nn.Module):
         )
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        image = (image - MEAN) / SPREAD
+        image = (image - MEAN) / STD
         carried, features = [self.stem(image)], []
         for downsample, stage in zip(self.downsample, self.stages, strict=True):
             image = functional.avg_pool2d(image, 3, 2, 1)

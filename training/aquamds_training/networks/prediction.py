@@ -11,7 +11,7 @@ from aquamds_synthesis.tensors import resize
 
 
 class Colour(NamedTuple):
-    """A colour transform that holds at any resolution, as in `aquamds_ros.frames.restore`."""
+    """A colour transform that holds at any resolution, as in `inference.restoration.restore`."""
 
     mix: Tensor  # B x 3 x 3
     gain: Tensor
@@ -27,32 +27,32 @@ def mixed(mix: Tensor, image: Tensor) -> Tensor:
 
 
 def has_colour(image: Tensor) -> Tensor:
-    """0 for a monochrome picture, and 1 for nearly any other."""
+    """0 for a monochrome image, and 1 for nearly any other."""
     chroma = (image - image.mean(1, keepdim=True)).abs().mean((1, 2, 3), keepdim=True)
     return (chroma * 300).clamp(max=1)
 
 
 def tied(values: Tensor, coloured: Tensor) -> Tensor:
-    """A monochrome picture gets the same treatment in every channel, so it stays grey."""
+    """A monochrome image gets the same treatment in every channel, so it stays grey."""
     own = torch.eye(3, device=values.device)
     return mixed(coloured[..., 0] * (own - 1 / 3) + 1 / 3, values)
 
 
 class Snow(NamedTuple):
     logit: Tensor  # of the pixel being in a particle
-    amount: Tensor  # the light that particles add, in each colour, at half the picture's size
+    amount: Tensor  # the light that particles add, in each colour, at half the image's size
 
     def behind(self, image: Tensor) -> Tensor:
-        """The picture without its snow, at half its size."""
+        """The image without its snow, at half its size."""
         near = (functional.max_pool2d(self.logit, 2) / 2 + 1.25).clamp(0, 1)
         small = functional.avg_pool2d(image, 2)
         amount = tied(self.amount.relu(), has_colour(small[..., ::4, ::4]))
         return (small - amount * near).relu()
 
     def margin(self) -> Tensor:
-        """Nothing in a particle, and far more than the picture's detail everywhere else."""
-        doubt = (-self.logit).relu()
-        return 0.06 * doubt * doubt
+        """Nothing in a particle, and far more than the image's detail everywhere else."""
+        uncertainty = (-self.logit).relu()
+        return 0.06 * uncertainty * uncertainty
 
     def ceiling(self, image: Tensor) -> Tensor:
         return resize(self.behind(image), image.shape) + self.margin()
@@ -72,4 +72,4 @@ class Prediction(NamedTuple):
     snow: Snow | None = None
     disparities: Sequence[Tensor] = ()  # the paper's student: finest first
     normals: Sequence[Tensor] = ()
-    enhanced: Tensor | None = None  # networks that paint the picture itself
+    enhanced: Tensor | None = None  # networks that paint the image itself

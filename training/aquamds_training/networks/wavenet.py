@@ -47,7 +47,7 @@ class DeepWaveNet(nn.Module):
         self.finish = nn.Sequential(
             BlockAttention(WIDTH + 3), ConvNorm(WIDTH + 3, 3, activation=nn.PReLU)
         )
-        nn.init.constant_(self.finish[1].get_parameter("bn.weight"), 0.25)  # a picture's spread
+        nn.init.constant_(self.finish[1].get_parameter("bn.weight"), 0.25)  # an image's std
         nn.init.constant_(self.finish[1].get_parameter("bn.bias"), 0.45)  # and its mean
 
     def forward(self, image: Tensor) -> Prediction:

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from aquamds_ros import Camera, Pipeline, frames
-from aquamds_ros.arrays import Bytes
-from aquamds_ros.model import MAP_SIZE, WORK_SIZE
-from aquamds_ros.pipeline import OPEN_WATER
-from aquamds_synthesis.tensors import resize, to_batch, to_picture
+from aquamds_ros import Camera, Pipeline
+from aquamds_ros.core.arrays import Bytes, size_of
+from aquamds_ros.core.images import shrink
+from aquamds_ros.core.result import OPEN_WATER
+from aquamds_ros.inference.model import MAP_SIZE, WORK_SIZE
+from aquamds_synthesis.tensors import resize, to_batch, to_image
 from aquamds_training import checkpoints
 from aquamds_training.deployed import Deployed, TorchBackend
 from aquamds_training.devices import best_device, bfloat16
@@ -35,15 +36,15 @@ class _Network:
     @torch.no_grad()
     def __call__(self, rgb: Bytes, camera: Camera) -> Estimate:
         if self._name == "snow":
-            image = to_batch([frames.shrink(rgb)], self._device)
-            ceiling = to_picture(self._network(image).snow.ceiling(image)[0])
-            return Estimate(enhanced=cv2.min(rgb, cv2.resize(ceiling, frames.size_of(rgb))))
+            image = to_batch([shrink(rgb, WORK_SIZE)], self._device)
+            ceiling = to_image(self._network(image).snow.ceiling(image)[0])
+            return Estimate(enhanced=cv2.min(rgb, cv2.resize(ceiling, size_of(rgb))))
         if self._name in ("uformer", "wavenet"):
             with bfloat16(self._device):
                 return Estimate(
-                    enhanced=to_picture(self._network(to_batch([rgb], self._device)).enhanced[0])
+                    enhanced=to_image(self._network(to_batch([rgb], self._device)).enhanced[0])
                 )
-        image = to_batch([frames.shrink(frames.shrink(rgb, WORK_SIZE), MAP_SIZE)], self._device)
+        image = to_batch([shrink(shrink(rgb, WORK_SIZE), MAP_SIZE)], self._device)
         if self._name == "aquamds":
             prediction = self._network(image)
             depth = depth_from_affine(prediction.disparities[0][0, 0].cpu().numpy(), rgb, -1)

@@ -5,9 +5,9 @@ from functools import cache
 import cv2
 import numpy as np
 
-from aquamds_ros import Camera, Pipeline, frames
-from aquamds_ros.arrays import Bytes, Floats
-from aquamds_ros.model import MAP_SIZE
+from aquamds_ros import Camera, Pipeline
+from aquamds_ros.core.arrays import Bytes, Floats, size_of
+from aquamds_ros.inference.model import MAP_SIZE
 from aquamds_synthesis.tensors import normals_from_depth, to_batch
 from aquamds_training.estimators import Estimate
 
@@ -25,10 +25,8 @@ def derived_normals(depth: Floats, camera: Camera) -> Floats:
     coarse = cv2.resize(
         log_depth, (MAP_SIZE[0] // 2, MAP_SIZE[1] // 2), interpolation=cv2.INTER_AREA
     )
-    normals = normals_from_depth(
-        to_batch([coarse]), to_batch([camera.rays(frames.size_of(coarse))])
-    )
-    return unit(cv2.resize(normals[0].permute(1, 2, 0).numpy(), frames.size_of(depth)))
+    normals = normals_from_depth(to_batch([coarse]), to_batch([camera.rays(size_of(coarse))]))
+    return unit(cv2.resize(normals[0].permute(1, 2, 0).numpy(), size_of(depth)))
 
 
 def unit(normals: Floats) -> Floats:

@@ -10,13 +10,13 @@ from torch.nn import functional
 from transformers import DepthAnythingForDepthEstimation, ZoeDepthForDepthEstimation
 
 from aquamds_ros import Camera
-from aquamds_ros.arrays import Bytes
+from aquamds_ros.core.arrays import Bytes
 from aquamds_synthesis.tensors import to_batch
 from aquamds_training.devices import best_device, bfloat16
 from aquamds_training.estimators import Estimate
 from aquamds_training.teachers.conventions import depth_from_affine, estimate_of, fitted
 
-IMAGENET_MEAN, IMAGENET_SPREAD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+IMAGENET_MEAN, IMAGENET_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 
 class DepthAnything:
@@ -34,7 +34,7 @@ class DepthAnything:
         image = cv2.resize(
             rgb, size, interpolation=cv2.INTER_CUBIC if scale > 1 else cv2.INTER_AREA
         )
-        pixels = to_batch([(image / 255 - IMAGENET_MEAN) / IMAGENET_SPREAD], self._device)
+        pixels = to_batch([(image / 255 - IMAGENET_MEAN) / IMAGENET_STD], self._device)
         values = self._model(pixels).predicted_depth[0].cpu().numpy()
         if self._model.config.depth_estimation_type == "metric":
             return estimate_of(fitted(values).clip(1e-3), camera)
@@ -42,7 +42,7 @@ class DepthAnything:
 
 
 class ZoeDepth:
-    """The geometric mean of the metric heads, on the picture with each channel stretched.
+    """The geometric mean of the metric heads, on the image with each channel stretched.
 
     Under water, neither the indoor nor the outdoor head is right, and the model's own choice
     between them changes from frame to frame.

@@ -6,7 +6,7 @@ import torch
 from diffusers import MarigoldDepthPipeline
 
 from aquamds_ros import Camera
-from aquamds_ros.arrays import Bytes
+from aquamds_ros.core.arrays import Bytes
 from aquamds_synthesis.tensors import to_batch
 from aquamds_training.devices import best_device
 from aquamds_training.estimators import Estimate

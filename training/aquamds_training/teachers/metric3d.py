@@ -11,8 +11,8 @@ import onnxruntime
 from huggingface_hub import snapshot_download
 
 from aquamds_ros import Camera
-from aquamds_ros.arrays import Bytes
-from aquamds_ros.backends.onnx_runtime import PROVIDERS, open_session
+from aquamds_ros.core.arrays import Bytes
+from aquamds_ros.inference.onnx_runtime import PROVIDERS, open_session
 from aquamds_training.estimators import Estimate
 from aquamds_training.teachers.conventions import estimate_of, fitted
 

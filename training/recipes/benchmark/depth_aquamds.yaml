@@ -2,7 +2,7 @@
 network: aquamds
 minutes: 3
 ema: 0.9
-optimiser: {name: adam, rate: 0.0003, weight_decay: 0, warm_up: 0.1}
+optimiser: {name: adam, learning_rate: 0.0003, weight_decay: 0, warm_up: 0.1}
 loss: {normals: 1}
 data:
   - {kind: photos, folder: "{data}/underwater", water: jitter, count: 4, turned: 0, held_out: 0.1}

@@ -3,6 +3,6 @@ network: snow
 minutes: 1
 size: [96, 96]
 ema: 0.98
-optimiser: {rate: 0.006, weight_decay: 0.01}
+optimiser: {learning_rate: 0.006, weight_decay: 0.01}
 data:
   - {kind: rgbd, folder: "{data}/rgbd", water: paper, count: 16, turned: 0, held_out: 0.1}

@@ -1,0 +1,1 @@
+"""Which depth is valid, and what is made from it."""

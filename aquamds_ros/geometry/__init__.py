@@ -1,1 +1,0 @@
-"""Camera model, metric scale and point cloud."""

@@ -1,0 +1,1 @@
+"""The model's contract, the restoration of a frame, and the back ends that run the model."""

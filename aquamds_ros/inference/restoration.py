@@ -1,0 +1,48 @@
+"""The only work done at the camera's resolution: shrinking a frame, and restoring it."""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from aquamds_ros.core.arrays import Bytes, Floats, size_of
+from aquamds_ros.core.images import shrink
+from aquamds_ros.inference.model import MAP_SIZE, WORK_SIZE, Geometry, Restoration, grouped
+
+_STRIP_PIXELS = 100_000
+
+
+def ceiling_of(restoration: Restoration) -> Bytes:
+    """Anything brighter than this is marine snow. OpenCV makes it faster than the model could."""
+    margin = cv2.cvtColor(restoration.margin, cv2.COLOR_GRAY2RGB)
+    return cv2.add(cv2.resize(restoration.behind, WORK_SIZE), margin)
+
+
+def restore(rgb: Bytes, restoration: Restoration) -> Bytes:
+    """Compute `gain * (mix @ min(rgb, ceiling)) + offset`, with the maps resized bilinearly."""
+    _, _, mix, *maps = restoration
+    width, height = size_of(rgb)
+    image = cv2.resize(ceiling_of(restoration), (width, height))
+    gain, offset = (cv2.resize(values, (values.shape[1], height)) for values in maps)
+    # In strips, the floats stay in the cache, and a large still needs no more memory than itself.
+    rows = max(1, _STRIP_PIXELS // width)
+    for strip in (slice(top, top + rows) for top in range(0, height, rows)):
+        mixed = cv2.transform(cv2.min(rgb[strip], image[strip]).astype(np.float32), mix)
+        restored = cv2.resize(offset[strip], size_of(mixed))
+        cv2.accumulateProduct(mixed, cv2.resize(gain[strip], size_of(mixed)), restored)
+        cv2.threshold(restored, 0, 0, cv2.THRESH_TOZERO, restored)
+        cv2.convertScaleAbs(restored, image[strip])
+    return image
+
+
+def run_model(
+    model: Callable[[Bytes, Floats], Sequence[Floats]],
+    rgb: Bytes,
+    rays: Floats,
+    full_resolution: bool,
+) -> tuple[Bytes, Geometry]:
+    """A back end's whole job, for one that runs only the model itself."""
+    image = shrink(rgb, WORK_SIZE)
+    restoration, geometry = grouped(model(image, rays))
+    enhanced = restore(rgb if full_resolution else image, restoration)
+    return enhanced if full_resolution else shrink(enhanced, MAP_SIZE), geometry

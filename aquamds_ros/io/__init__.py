@@ -1,0 +1,1 @@
+"""Images, video, bags and calibration files, in and out."""

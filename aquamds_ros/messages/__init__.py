@@ -1,1 +1,0 @@
-"""ROS messages to arrays and back. Readers take rclpy's and rosbags' objects alike."""

@@ -1,1 +1,0 @@
-"""Pictures, video and bags, in and out."""

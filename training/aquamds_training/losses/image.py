@@ -1,0 +1,58 @@
+"""Losses on colour and on marine snow."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from aquamds_synthesis.tensors import blur
+from aquamds_synthesis.wide.sensor import luminance
+from aquamds_training.data.batches import Batch
+from aquamds_training.losses.parts import Terms, bands
+from aquamds_training.losses.unpaired import unpaired_terms
+from aquamds_training.networks.prediction import Colour, Snow
+from aquamds_training.recipe import Loss
+
+
+def _liveliness(image: Tensor) -> Tensor:
+    """How much detail and colour each region has."""
+    chroma = image - luminance(image)
+    amounts = [*bands(image), chroma - chroma.mean((2, 3), keepdim=True)]
+    return torch.cat(
+        [functional.adaptive_avg_pool2d(x.abs().mean(1, keepdim=True), (3, 4)) for x in amounts], 1
+    )
+
+
+def colour_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
+    """Each kind of image has terms of its own, so only its rows are worked on."""
+    for terms, has_target in ((_against_target, 1), (unpaired_terms, 0)):
+        rows = ((batch.has_target == has_target) & (batch.colour_weight > 0)).flatten()
+        if not rows.any():
+            continue
+        # Every other pixel, not their mean: the gain must meet noise and detail as they are.
+        some = Batch(*(x[..., ::2, ::2][rows] for x in batch))
+        for name, value in terms(Colour(*(x[rows] for x in colour)), some, weights):
+            yield name, value * some.colour_weight * rows.float().mean()
+
+
+def _against_target(colour: Colour, batch: Batch, weights: Loss) -> Terms:
+    enhanced, target = colour.apply(batch.image), batch.target
+    error = enhanced - target
+    detail, chroma = error - blur(error), error - luminance(error)
+    yield "colour", weights.colour * (error.abs() + detail.abs() + chroma.abs()) / 2
+    # Where it is unsure, a network lowers that error by making the image dull.
+    yield "dullness", weights.colour * (_liveliness(target) - _liveliness(enhanced)).relu()
+
+
+def snow_terms(snow: Snow, batch: Batch) -> Terms:
+    added = (batch.image - batch.target).amax(1, keepdim=True)
+    inside = (added > 0.015).float()
+    # A bright particle matters more than its faint rim, and a false alarm the more it would clip.
+    peaks = (batch.target - blur(blur(batch.target))).amax(1, keepdim=True).relu()
+    cost = 1 + inside * 25 * added + (1 - inside) * 20 * peaks
+    yield "snow", 10 * functional.binary_cross_entropy_with_logits(snow.logit, inside, cost)
+    light, within = (functional.avg_pool2d(x, 2) for x in (batch.image - batch.target, inside))
+    yield "snow_amount", 50 * (snow.amount - light).abs() * within
+    # Removing haze multiplies whatever is left, and a rim shows most.
+    error = snow.repaired(batch.image) - batch.target
+    edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
+    yield "snow_left", 300 * (error.abs() + edges)
