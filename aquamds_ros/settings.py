@@ -12,7 +12,7 @@ from aquamds_ros.core.files import read_yaml
 from aquamds_ros.depth.validity import LEAST_CONFIDENCE
 from aquamds_ros.inference.backends import BACKENDS, PRECISIONS
 
-SOURCES = ("auto", "range", "dvl", "points", "altitude", "none")
+SOURCES = ("auto", "range", "dvl", "odometry", "points", "altitude", "none")
 Numbers = tuple[float, ...]
 
 
@@ -32,8 +32,17 @@ _POSITION = "Metres from the camera, in the optical frame; used with direction"
 
 @dataclass(frozen=True)
 class CameraSettings:
+    stream: str = _setting(
+        "",
+        "Video to read in place of the image topic: udp://ADDRESS:PORT or rtsp://HOST/PATH",
+        fixed=True,
+    )
+    frame_id: str = _setting("camera_optical", "The optical frame of a stream", fixed=True)
     calibration_file: str = _setting(
-        "", "A ROS camera YAML, used in place of camera_info", fixed=True
+        "", "A calibration file (ROS, OpenCV or Kalibr), used in place of camera_info", fixed=True
+    )
+    mask_file: str = _setting(
+        "", "An image of the frame's shape, black or transparent off the scene", fixed=True
     )
     field_of_view: float = _setting(
         0.0,
@@ -53,12 +62,32 @@ class CameraSettings:
 
 
 @dataclass(frozen=True)
+class EnhanceSettings:
+    strength: float = _setting(1.0, "How much of the colour correction is applied", 0, 1)
+    remove_snow: bool = _setting(True, "Remove marine snow")
+
+
+@dataclass(frozen=True)
+class MotionSettings:
+    enabled: bool = _setting(True, "Measure depth from the camera's motion, given a calibration")
+
+
+@dataclass(frozen=True)
 class ScaleSettings:
     source: str = _setting(
         "auto", "Where the metric scale comes from; auto takes whatever arrives", choices=SOURCES
     )
     timeout: float = _setting(
-        1.0, "Seconds with no usable reading after which metric output stops", 0.05, 60
+        1.0,
+        "Seconds with no usable measurement after which metric output stops, "
+        "while the camera is not tracked",
+        0.05,
+        60,
+    )
+    flat_seabed: bool = _setting(
+        False,
+        "Take the seabed as flat, so that an altimeter that the camera cannot see "
+        "gives a scale at once",
     )
     altitude: float = _setting(
         0.0, "Metres above the seabed to assume when no sensor has spoken; 0 means none", 0, 100
@@ -86,7 +115,13 @@ class DvlSettings:
         (135.0, 225.0, 315.0, 45.0),
         "Degrees from the DVL's x axis towards its y axis, in the message's order",
     )
-    needs_lock: bool = _setting(True, "Use a reading only while beam_velocities_valid is set")
+    needs_lock: bool = _setting(True, "Use a message only while it shows bottom lock")
+
+
+@dataclass(frozen=True)
+class OdometrySettings:
+    direction: Numbers = _mount("The x axis of the vehicle's odometry's child frame")
+    position: Numbers = _setting((0.0, 0.0, 0.0), _POSITION)
 
 
 @dataclass(frozen=True)
@@ -100,6 +135,27 @@ class OutputSettings:
     encoding: str = _setting("rgb8", "Of the enhanced image", choices=("rgb8", "bgr8"))
     preview_size: int = _setting(640, "Pixels along the preview's longer side", 64, 3840)
     preview_quality: int = _setting(75, "The preview's JPEG quality", 1, 100)
+    compressed_size: int = _setting(
+        960, "The most pixels along the compressed enhanced image's longer side", 64, 7680
+    )
+    compressed_quality: int = _setting(60, "Its JPEG quality", 1, 100)
+    compressed_rate: float = _setting(10.0, "Its most frames a second; 0 means all", 0, 240)
+    rgbd_size: int = _setting(640, "The most pixels along the RGB-D images' longer side", 64, 3840)
+    odometry_frame: str = _setting("aquamds_odom", "The fixed frame of ~/odometry")
+    tf_frame: str = _setting(
+        "", "Publish tf from odometry_frame to this frame, such as base_link; empty means no tf"
+    )
+
+
+@dataclass(frozen=True)
+class ScanSettings:
+    frame: str = _setting("base_link", "The scan's frame, with x ahead and z up")
+    level_frame: str = _setting(
+        "", "A frame whose z is up however the vehicle leans, such as odom; empty means frame"
+    )
+    min_height: float = _setting(-0.4, "Metres from the frame up to the band's bottom", -50, 50)
+    max_height: float = _setting(0.4, "Metres from the frame up to the band's top", -50, 50)
+    range_max: float = _setting(4.0, "Metres to which the scan reaches", 0.2, 100)
 
 
 @dataclass(frozen=True)
@@ -118,10 +174,14 @@ class Settings:
         True, "Configure and activate without a lifecycle manager", fixed=True
     )
     camera: CameraSettings = CameraSettings()
+    enhance: EnhanceSettings = EnhanceSettings()
+    motion: MotionSettings = MotionSettings()
     scale: ScaleSettings = ScaleSettings()
     range: RangeSettings = RangeSettings()
     dvl: DvlSettings = DvlSettings()
+    odometry: OdometrySettings = OdometrySettings()
     output: OutputSettings = OutputSettings()
+    scan: ScanSettings = ScanSettings()
 
 
 def _declared(group: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any]]]:
@@ -218,4 +278,6 @@ def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:
         )
     if settings.scale.source == "altitude" and not settings.scale.altitude:
         raise InputError("scale.source is altitude, so scale.altitude must be above 0")
+    if settings.scan.min_height >= settings.scan.max_height:
+        raise InputError("scan.min_height must be below scan.max_height")
     return settings
