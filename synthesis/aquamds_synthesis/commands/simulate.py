@@ -1,6 +1,6 @@
 """Render dives with exact depth, normals and open water.
 
-OUT gets unrelated views of many scenes, or with --bag one smooth dive as a ROS 2 bag. Run the same
+OUT gets unrelated views of many scenes, or with --bag one dive as a ROS 2 bag. Run the same
 command again to resume an interrupted data set.
 """
 
@@ -38,6 +38,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--bag", action="store_true", help="write one dive as a bag")
     parser.add_argument("--dvl", action="store_true", help="add a DVL to the bag")
+    parser.add_argument("--odometry", action="store_true", help="add the vehicle's odometry")
+    parser.add_argument(
+        "--route",
+        choices=("loop", "manoeuvres", "survey", "wall", "net"),
+        help="a steady loop (the default), one with hovers and turns, overlapping legs, or an "
+        "approach to a smooth wall or a net",
+    )
+    parser.add_argument(
+        "--hazard",
+        action="append",
+        default=[],
+        choices=("snow", "fish", "caustics", "overlay", "tilt"),
+        help="add dense drifting snow, swimming fish, swaying caustics, text and a gripper, or a "
+        "tilting camera; may be repeated",
+    )
     parser.add_argument(
         "--compact", action="store_true", help="a bag of JPEG frames, with no truth"
     )
@@ -59,11 +74,13 @@ def run(args: argparse.Namespace) -> int:
             args.look or "forward",
             args.water or "clear",
             args.terrain or "plain",
+            args.route or "loop",
+            args.hazard,
         )
-        write_bag(args.output, dive, args.frames, args.rate, args.dvl, args.compact)
+        write_bag(args.output, dive, args.frames, args.rate, args.dvl, args.compact, args.odometry)
         return 0
-    if args.dvl or args.compact:
-        raise InputError("--dvl and --compact need --bag")
+    if args.dvl or args.odometry or args.route or args.hazard or args.compact:
+        raise InputError("--dvl, --odometry, --route, --hazard and --compact need --bag")
     from aquamds_synthesis.simulator.stills import write_scene
 
     settings = {key: getattr(args, key) for key in ("seed", "size", "look", "roll", "terrain")}
