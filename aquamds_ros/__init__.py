@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from aquamds_ros.core.result import Result as Result
     from aquamds_ros.depth.cloud import point_cloud as point_cloud
     from aquamds_ros.depth.validity import metric_depth as metric_depth
+    from aquamds_ros.inference.enhancement import Enhancement as Enhancement
     from aquamds_ros.inference.protocol import Backend as Backend
     from aquamds_ros.pipeline import Pipeline as Pipeline
     from aquamds_ros.scale.measurements import Altitude as Altitude
@@ -26,6 +27,7 @@ _EXPORTS = {
     "core.result": ["Result"],
     "depth.cloud": ["point_cloud"],
     "depth.validity": ["metric_depth"],
+    "inference.enhancement": ["Enhancement"],
     "inference.protocol": ["Backend"],
     "pipeline": ["Pipeline"],
     "scale.measurements": ["Altitude", "Beam", "Measurement", "Points"],

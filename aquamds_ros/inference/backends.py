@@ -1,6 +1,8 @@
 """Back ends, and the choice between them."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from aquamds_ros.core.errors import BackendError, InputError
@@ -12,6 +14,18 @@ PRECISIONS = ("fp16", "fp32")
 log = logging.getLogger(__name__)
 
 
+@contextmanager
+def _as_backend_error() -> Iterator[None]:
+    """Drivers and their bindings raise whatever they like, often with no message."""
+    try:
+        yield
+    except BackendError:
+        raise
+    except Exception as error:
+        log.debug("while opening a back end", exc_info=True)
+        raise BackendError(f"{type(error).__name__}: {error}".removesuffix(": ")) from error
+
+
 def open_backend(name: str, model: Path, threads: int | None, precision: str) -> Backend:
     """Only `auto` falls back."""
     for kind, value, known in (("back end", name, BACKENDS), ("precision", precision, PRECISIONS)):
@@ -19,11 +33,13 @@ def open_backend(name: str, model: Path, threads: int | None, precision: str) ->
             raise InputError(f"unknown {kind} {value!r}; choose from {', '.join(known)}")
     if not model.is_file():
         raise BackendError(f"the model {model} does not exist")
-    cpu = OnnxRuntimeBackend(model, threads)  # a bad model fails here, once and plainly
+    with _as_backend_error():
+        cpu = OnnxRuntimeBackend(model, threads)  # a bad model fails here, once and plainly
     passed_over = []
     for candidate in BACKENDS[1:] if name == "auto" else [name]:
         try:
-            backend = _open(candidate, cpu, model, threads, precision)
+            with _as_backend_error():
+                backend = _open(candidate, cpu, model, threads, precision)
             break
         except BackendError as error:
             if name != "auto":

@@ -15,7 +15,7 @@ from aquamds_ros.core.files import atomic
 from aquamds_ros.inference.model import WORK_SIZE
 
 log = logging.getLogger(__name__)
-LAYOUT = 1  # raise it whenever graphs.py changes what is built
+LAYOUT = 2  # raise it whenever graphs.py changes what is built, or the check grows stricter
 # Frames up to this size are shrunk and restored on the GPU. Larger ones use the CPU for that, so
 # that an engine need not reserve memory for them.
 LARGEST = (4 * WORK_SIZE[0], 4 * WORK_SIZE[1])
@@ -25,15 +25,19 @@ Engines = dict[str, bytes]
 @cache
 def load_tensorrt() -> tuple[Any, Any]:
     """The module, and the one logger that TensorRT allows a process."""
+    faults = []
     for name in ("tensorrt", "tensorrt_rtx"):
         try:
             trt = import_module(name)
-        except ImportError:
+        except Exception as error:  # a library that is missing or mismatched, or a broken wheel
+            if not (isinstance(error, ModuleNotFoundError) and error.name == name):
+                faults.append(f"{name} is installed, but importing it fails: {error}")
             continue
         if name == "tensorrt" and tuple(map(int, trt.__version__.split(".")[:2])) < (10, 3):
-            raise BackendError(f"TensorRT {trt.__version__} is too old; 10.3 or newer is needed")
+            faults.append(f"TensorRT {trt.__version__} is too old; 10.3 or newer is needed")
+            continue
         return trt, trt.Logger(trt.Logger.ERROR)
-    raise BackendError("TensorRT is not installed")
+    raise BackendError("; ".join(faults) or "TensorRT is not installed")
 
 
 def build(graph: bytes) -> bytes:

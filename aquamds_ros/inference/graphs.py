@@ -89,6 +89,18 @@ def engine_graphs(model: Path, precision: str) -> dict[str, bytes]:
     return {name: graph.SerializeToString() for name, graph in graphs.items()}
 
 
+def _heads(graph: onnx.GraphProto) -> set[str]:
+    """The results of those convolutions that reach an output with no other one after them."""
+    reaching, heads = {output.name for output in graph.output}, set()
+    for node in reversed(graph.node):  # ONNX keeps its nodes in topological order
+        if reaching.intersection(node.output):
+            if node.op_type == "Conv":
+                heads.add(node.output[0])
+            else:
+                reaching.update(node.input)
+    return heads
+
+
 def halved(model: onnx.ModelProto) -> onnx.ModelProto:
     """The model with its convolutions, and the simple steps between them, in fp16.
 
@@ -97,6 +109,7 @@ def halved(model: onnx.ModelProto) -> onnx.ModelProto:
     """
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
+    heads = _heads(graph)
     half: set[str] = set()
     converted: dict[str, str] = {}
     nodes = []
@@ -115,7 +128,7 @@ def halved(model: onnx.ModelProto) -> onnx.ModelProto:
     for node in graph.node:
         data = node.input[:1] if node.op_type == "Resize" else node.input
         if node.op_type == "Conv":
-            halve = "head" not in node.input[1]
+            halve = node.output[0] not in heads
         else:
             halve = node.op_type in ("Relu", "Add", "Concat", "Resize") and half.issuperset(data)
         for index, name in enumerate(data):

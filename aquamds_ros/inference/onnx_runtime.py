@@ -2,21 +2,22 @@
 
 import os
 from pathlib import Path
-
-import onnxruntime
+from typing import Any
 
 from aquamds_ros.core.arrays import Bytes, Floats
 from aquamds_ros.core.errors import BackendError
-from aquamds_ros.inference.model import FORMAT_KEY, FORMAT_VERSION, OUTPUTS, Geometry
-from aquamds_ros.inference.restoration import run_model
+from aquamds_ros.inference.model import FORMAT_KEY, FORMAT_VERSION, OUTPUTS
+from aquamds_ros.inference.preflight import check_onnx_runtime
+from aquamds_ros.inference.protocol import Backend
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _MOST_THREADS = 4  # the network is too small to gain from more
 
 
-def open_session(
-    model: Path, threads: int | None, device: str = "cpu"
-) -> onnxruntime.InferenceSession:
+def open_session(model: Path, threads: int | None, device: str = "cpu") -> Any:
+    check_onnx_runtime()
+    import onnxruntime
+
     provider = PROVIDERS[device]
     if provider not in onnxruntime.get_available_providers():
         raise BackendError("this ONNX Runtime has no CUDA provider (install onnxruntime-gpu)")
@@ -35,7 +36,7 @@ def open_session(
     return session
 
 
-class OnnxRuntimeBackend:
+class OnnxRuntimeBackend(Backend):
     def __init__(self, model: Path, threads: int | None, device: str = "cpu") -> None:
         self.name = device
         self._session = open_session(model, threads, device)
@@ -47,6 +48,3 @@ class OnnxRuntimeBackend:
 
     def outputs(self, image: Bytes, rays: Floats) -> list[Floats]:
         return self._session.run(OUTPUTS, {"image": image, "rays": rays})
-
-    def __call__(self, rgb: Bytes, rays: Floats, full_resolution: bool) -> tuple[Bytes, Geometry]:
-        return run_model(self.outputs, rgb, rays, full_resolution)

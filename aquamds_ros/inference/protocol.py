@@ -1,16 +1,37 @@
-"""What the pipeline asks of a back end."""
+"""What the pipelines ask of a back end."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 from aquamds_ros.core.arrays import Bytes, Floats
-from aquamds_ros.inference.model import Geometry
+from aquamds_ros.core.images import shrink
+from aquamds_ros.inference.enhancement import FULL, Enhancement
+from aquamds_ros.inference.model import MAP_SIZE, WORK_SIZE, Geometry, Restoration, grouped
+from aquamds_ros.inference.restoration import restore
 
 
-class Backend(Protocol):
+class Backend(ABC):
+    """A subclass runs the model, and may do the rest faster. Arrays returned are the caller's."""
+
     name: str
 
-    def __call__(self, rgb: Bytes, rays: Floats, full_resolution: bool) -> tuple[Bytes, Geometry]:
-        """The restored image, at the frame's size or else the maps', and the maps.
+    @abstractmethod
+    def outputs(self, image: Bytes, rays: Floats) -> list[Floats]:
+        """The model's OUTPUTS for its INPUTS."""
 
-        The arrays are the caller's to keep.
-        """
+    def infer(self, image: Bytes, rays: Floats) -> tuple[Restoration, Geometry]:
+        """The model alone, on an image of WORK_SIZE."""
+        return grouped(self.outputs(image, rays))
+
+    def restore(self, rgb: Bytes, restoration: Restoration) -> Bytes:
+        """Apply a restoration, which may have come from an earlier frame, at any size."""
+        return restore(rgb, restoration)
+
+    def __call__(
+        self, rgb: Bytes, rays: Floats, full_resolution: bool, enhancement: Enhancement = FULL
+    ) -> tuple[Bytes, Geometry]:
+        """The enhanced image, at the frame's size or else the maps', and the maps."""
+        image = shrink(rgb, WORK_SIZE)
+        restoration, geometry = self.infer(image, rays)
+        raw = rgb if full_resolution else image
+        enhanced = enhancement.unmask(raw, self.restore(raw, enhancement.adjust(restoration)))
+        return enhanced if full_resolution else shrink(enhanced, MAP_SIZE), geometry

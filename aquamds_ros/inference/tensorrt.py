@@ -14,9 +14,9 @@ from aquamds_ros.core.errors import BackendError
 from aquamds_ros.inference import engines
 from aquamds_ros.inference.agreement import check_agreement
 from aquamds_ros.inference.device import Device, open_device
-from aquamds_ros.inference.model import INPUTS, OUTPUTS, Geometry
+from aquamds_ros.inference.enhancement import FULL, Enhancement
+from aquamds_ros.inference.model import INPUTS, OUTPUTS, Geometry, Restoration
 from aquamds_ros.inference.protocol import Backend
-from aquamds_ros.inference.restoration import run_model
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,11 @@ class _Plan:
         enqueue()  # TensorRT finishes setting up on its first run, which a graph must not hold
         device.wait()
         self._enqueue = enqueue  # keeps alive all that the graph points at
-        self._launch = device.capture(enqueue)
+        try:
+            self._launch = device.capture(enqueue)
+        except BackendError as error:
+            log.warning("no CUDA graph, so each frame is a little slower: %s", error)
+            self._launch = enqueue
 
     def __call__(self, *inputs: Floats) -> list[Floats]:
         for staging, values in zip(self._inputs, inputs, strict=True):
@@ -83,7 +87,7 @@ class _Plan:
         return [staging.copy() for staging in self._outputs]
 
 
-class TensorRtBackend:
+class TensorRtBackend(Backend):
     name = "tensorrt"
 
     def __init__(self, device: Device, built: engines.Engines) -> None:
@@ -98,25 +102,41 @@ class TensorRtBackend:
             if any(engine is None for engine in self._chain):
                 raise BackendError("TensorRT refuses the engine")
             self._model_only = _Plan(device, self._chain[1:2], INPUTS, OUTPUTS)
-        self._whole: _Plan | None = None
+        self._plans: dict[tuple[str, ...], _Plan] = {}  # by their inputs, at the latest size
 
-    def __call__(self, rgb: Bytes, rays: Floats, full_resolution: bool) -> tuple[Bytes, Geometry]:
-        size = size_of(rgb)
-        fits = all(2 <= side <= most for side, most in zip(size, engines.LARGEST, strict=True))
+    def outputs(self, image: Bytes, rays: Floats) -> list[Floats]:
         with self._lock, self._device.current():
-            if not (full_resolution and fits):
-                return run_model(self._model_only, rgb, rays, full_resolution)
-            if self._whole is None or self._whole.size != size:
-                self._whole = None  # the old buffers go before the new ones come
-                self._whole = _Plan(
-                    self._device,
-                    self._chain,
-                    ("frame", "rays"),
-                    ("enhanced", *Geometry._fields),
-                    size,
-                )
-            enhanced, *maps = self._whole(rgb, rays)
-        return enhanced, Geometry(*maps)
+            return self._model_only(image, rays)
+
+    def restore(self, rgb: Bytes, restoration: Restoration) -> Bytes:
+        if not _fits(rgb):
+            return super().restore(rgb, restoration)
+        inputs = {"frame": rgb, **restoration._asdict()}
+        return self._run(self._chain[2:], inputs, ("enhanced",))[0]
+
+    def __call__(
+        self, rgb: Bytes, rays: Floats, full_resolution: bool, enhancement: Enhancement = FULL
+    ) -> tuple[Bytes, Geometry]:
+        if not (full_resolution and _fits(rgb)) or enhancement.adjusts:
+            return super().__call__(rgb, rays, full_resolution, enhancement)
+        outputs = ("enhanced", *Geometry._fields)
+        enhanced, *maps = self._run(self._chain, {"frame": rgb, "rays": rays}, outputs)
+        return enhancement.unmask(rgb, enhanced), Geometry(*maps)
+
+    def _run(
+        self, chain: Sequence[Any], inputs: dict[str, Floats], outputs: Sequence[str]
+    ) -> list[Floats]:
+        names, size = tuple(inputs), size_of(inputs["frame"])
+        with self._lock, self._device.current():
+            if names in self._plans and self._plans[names].size != size:
+                del self._plans[names]  # the old buffers go before the new ones come
+            if names not in self._plans:
+                self._plans[names] = _Plan(self._device, chain, names, outputs, size)
+            return self._plans[names](*inputs.values())
+
+
+def _fits(rgb: Bytes) -> bool:
+    return all(2 <= side <= most for side, most in zip(size_of(rgb), engines.LARGEST, strict=True))
 
 
 def open_tensorrt(

@@ -12,9 +12,10 @@ import pytest
 
 onnx = pytest.importorskip("onnx")
 from aquamds_ros import AquaError, Pipeline
+from aquamds_ros.core.errors import BackendError
 from aquamds_ros.inference import device, engines, tensorrt
 from aquamds_ros.inference.agreement import check_agreement, probe
-from aquamds_ros.inference.graphs import engine_graphs
+from aquamds_ros.inference.graphs import engine_graphs, halved
 from aquamds_ros.inference.model import SHIPPED_MODEL
 
 
@@ -183,6 +184,24 @@ def test_an_engine_that_disagrees_is_refused_and_not_kept(mock, monkeypatch, tmp
     with pytest.raises(AquaError, match="tensorrt disagrees with cpu"):
         Pipeline(backend="tensorrt", precision="fp32")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_failed_graph_capture_keeps_the_engine(mock, tmp_path, caplog):
+    def capture(enqueue):
+        raise BackendError("cuStreamEndCapture failed")
+
+    mock.device.capture = capture
+    assert Pipeline(backend="tensorrt", precision="fp32").backend.name == "tensorrt"
+    assert "no CUDA graph" in caplog.text and list(tmp_path.iterdir())
+
+
+def test_the_last_convolutions_stay_in_fp32_whatever_their_names():
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 18]>
+        net (float[1, 1, 2, 2] x) => (float[1, 1, 2, 2] y)
+        <float[1, 1, 1, 1] head = {2}, float[1, 1, 1, 1] last = {3}>
+        { a = Conv(x, head)  b = Relu(a)  c = Conv(b, last)  y = Sigmoid(c) }""")
+    types = [weight.data_type for weight in halved(model).graph.initializer]
+    assert types == [onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16]  # last, then head
 
 
 @pytest.fixture(params=[device.CudaBindings, device.PyCuda])
