@@ -6,7 +6,7 @@ AQUAMDS := $(BIN)/python -m aquamds_ros
 # glibc would hand each large tensor back to the kernel, and training would fault it in again.
 TRAIN := MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_THRESHOLD_=1000000000 $(AQUAMDS) train
 
-.PHONY: demo test test-humble benchmarks weights comparisons pack longer gpu-train gpu-check demo-dive
+.PHONY: demo test test-humble test-jetson benchmarks weights comparisons pack longer gpu-train gpu-check demo-dive
 
 demo: $(VENV)/.base
 	$(AQUAMDS) demo
@@ -18,12 +18,18 @@ test: $(VENV)/.test
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-# The runtime as on ROS 2 Humble and JetPack 6.
+# The runtime as on ROS 2 Humble: Ubuntu 22.04's versions, then the documented install on top.
 test-humble: PYTHON = python3.10
 test-humble:
 	$(PYTHON) -m venv .venv-humble
-	.venv-humble/bin/pip install -q -e . "numpy<2" "opencv-python-headless<4.11" onnx pytest hypothesis plyfile
+	.venv-humble/bin/pip install -q -r test/humble.txt -r config/requirements.txt \
+		pytest hypothesis plyfile psutil
+	.venv-humble/bin/pip install -q --no-deps -e .
 	.venv-humble/bin/pytest test/runtime
+
+# The same on arm64 with cores offline, under emulation: make test-jetson CLIP=dive.mp4
+test-jetson:
+	test/emulate_jetson.sh $(or $(CLIP),synthesis/aquamds_synthesis/demo_dive.mcap)
 
 $(VENV)/.base: setup.py
 	$(PYTHON) -m venv $(VENV)

@@ -22,6 +22,8 @@ TRAIN = [
     "jerlov",
     "embreex; platform_machine != 'aarch64'",
 ]
+# These abort on import while a CPU core is offline.
+ABORT_ON_JETSON = ",".join(f"!=1.{minor}.*" for minor in range(19, 28))
 COMMANDS = {
     "demo": "aquamds_synthesis.demo",
     "run": "aquamds_ros.cli.run",
@@ -69,6 +71,7 @@ setup(
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
         "onnxruntime>=1.17",
+        f"onnxruntime{ABORT_ON_JETSON}; platform_machine == 'aarch64'",
         "pillow>=8",
         "pillow-heif>=0.18",
         "pyyaml",

@@ -26,5 +26,5 @@ def check_onnx_runtime() -> None:
     if online != present and any(version.startswith(f"1.{minor}.") for minor in _ABORTING):
         raise BackendError(
             f"ONNX Runtime {version} aborts while CPU cores are offline ({online} of {present} "
-            "are online); install another: pip install onnxruntime==1.18.1, or 1.28 or newer"
+            "are online); use pip install onnxruntime==1.18.1, or on Python 3.11+ 1.28 or newer"
         )

@@ -4,15 +4,27 @@ import os
 import shutil
 from pathlib import Path
 
-VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
-_USERS_OWN = (VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
+_OLD_VARIABLE, _VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+_USERS_OWN = (_OLD_VARIABLE, _VARIABLE, "FASTDDS_BUILTIN_TRANSPORTS")
 _SHARED_MEMORY = Path("/dev/shm")
 _NEEDED = 160 * 2**20  # a segment for the node and one for the camera, with room to spare
 
 
+def _since(distribution: str) -> bool:
+    """Distributions are named in alphabetical order, and `rolling` comes after those so far."""
+    return (os.getenv("ROS_DISTRO") or "jazzy") >= distribution
+
+
+def variable() -> str:
+    return _VARIABLE if _since("kilted") else _OLD_VARIABLE
+
+
 def profile() -> Path:
+    """The loopback profile has no UDP of its own, so it serves only where ROS adds some."""
     reach = os.getenv("ROS_AUTOMATIC_DISCOVERY_RANGE")
-    confined = os.getenv("ROS_LOCALHOST_ONLY") == "1" or reach in ("LOCALHOST", "OFF")
+    confined = (_since("iron") and reach in ("LOCALHOST", "OFF")) or (
+        not _since("kilted") and os.getenv("ROS_LOCALHOST_ONLY") == "1"
+    )
     return Path(__file__).with_name("fastdds_localhost.xml" if confined else "fastdds.xml")
 
 
@@ -35,7 +47,7 @@ def environment() -> dict[str, str]:
     """What to set for a process to use the profile; nothing, if the user has chosen otherwise."""
     if obstacle() or any(map(os.getenv, _USERS_OWN)):
         return {}
-    return {VARIABLE: str(profile())}
+    return {variable(): str(profile())}
 
 
 def use_profile() -> None:
@@ -43,4 +55,4 @@ def use_profile() -> None:
 
 
 def fix_for_losses() -> str:
-    return obstacle() or f"start the camera with {VARIABLE}={profile()}, or make it reliable"
+    return obstacle() or f"start the camera with {variable()}={profile()}, or make it reliable"
