@@ -12,6 +12,7 @@ from aquamds_ros.core.errors import InputError
 from aquamds_synthesis import dataset
 
 VIEWS_PER_SCENE = 5
+STILLS_ONLY = ("tank", "harbour", "mud")  # terrains
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--terrain",
-        choices=("plain", "reef", "canyon", "wall"),
-        help="(default: a mix; in a bag, plain)",
+        choices=("plain", "reef", "canyon", "wall", *STILLS_ONLY),
+        help="(default: a mix; in a bag, plain, and only the first four)",
     )
     parser.add_argument("--bag", action="store_true", help="write one dive as a bag")
     parser.add_argument("--dvl", action="store_true", help="add a DVL to the bag")
@@ -66,6 +67,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.bag:
+        if args.terrain in STILLS_ONLY:
+            raise InputError(f"--terrain {args.terrain} is for stills, and cannot have --bag")
         from aquamds_synthesis.simulator.dive import Dive, write_bag
 
         dive = Dive(
