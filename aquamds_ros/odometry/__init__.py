@@ -1,0 +1,1 @@
+"""Visual odometry: feature tracks, keyframes and bundle adjustment."""
