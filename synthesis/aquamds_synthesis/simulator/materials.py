@@ -31,6 +31,7 @@ class Material(NamedTuple):
     contrast: Floats
     bump: Floats
     silt: Floats  # how much of the seabed's colour lies on what faces up
+    joints: Floats = np.array([1.0, 0, 0, 0])  # tiles: pitch, joints' share, darkness, chequered
 
 
 def _colour(rng: Rng, kind: str) -> Floats:
@@ -58,6 +59,18 @@ def draw_material(rng: Rng, kind: str, darkening: float = 1.0) -> Material:
     )
 
 
+def _tiling(joints: Floats, u: Floats, v: Floats, footprint: Floats) -> Floats:
+    """A factor on albedo: dark joints or squares, averaged over each pixel."""
+    pitch, share, darkness, chequered = np.moveaxis(joints, -1, 0)
+    share, width = np.where(chequered, 0.5, share), footprint / pitch
+
+    def dark_up_to(x: Floats) -> Floats:
+        return np.floor(x) * share + np.minimum(x - np.floor(x), share)
+
+    across, down = ((dark_up_to(x / pitch + width) - dark_up_to(x / pitch)) / width for x in (u, v))
+    return 1 - darkness * (across + down - (1 + chequered) * across * down).clip(0, 1)
+
+
 def shade(
     materials: Material, index: Floats, points: Floats, normals: Floats, footprint: Floats
 ) -> tuple[Floats, Floats]:
@@ -80,6 +93,8 @@ def shade(
     albedo = here.colour + (here.patch_colour - here.colour) * patch
     silt = np.clip((normals[..., 2] - 0.6) * 3 - 0.3 * growth, 0, 1)[..., None] * here.silt
     albedo += (materials.colour[0] - albedo) * silt
+    if materials.joints[:, 2].any():
+        albedo *= _tiling(here.joints, u, v, footprint)[..., None]
     bumped = normals - np.dstack(
         [
             slope_u * (axis != 0),

@@ -1,4 +1,4 @@
-"""What stands, lies and swims on a seabed. Each function yields grids with their material kind."""
+"""What stands, lies and swims on a seabed. Each function yields grids, and their material."""
 
 from collections.abc import Callable, Iterator
 
@@ -7,9 +7,10 @@ import numpy as np
 from aquamds_ros.core.arrays import Floats
 from aquamds_synthesis.draws import Rng, log_uniform
 from aquamds_synthesis.simulator import shapes
+from aquamds_synthesis.simulator.materials import Material
 from aquamds_synthesis.simulator.terrain import Terrain
 
-Props = Iterator[tuple[Floats, str]]
+Props = Iterator[tuple[Floats, str | Material]]
 UP = np.array([0.0, 0.0, 1.0])
 
 

@@ -11,6 +11,7 @@ from aquamds_ros.core.arrays import Floats, Mask
 from aquamds_synthesis.draws import Rng, log_uniform, sometimes
 from aquamds_synthesis.simulator.materials import Material, draw_material
 from aquamds_synthesis.simulator.props import PROPS
+from aquamds_synthesis.simulator.sites import SITES
 from aquamds_synthesis.simulator.terrain import Terrain
 
 FARTHEST = 60.0  # metres; beyond it is open water
@@ -45,13 +46,17 @@ class Scene:
         overgrown = 1 - sometimes(rng, 0.5, rng.uniform(0.3, 0.8))  # all but sand is this dark
         materials = [draw_material(rng, "sand"), draw_material(rng, "rock", overgrown)]
         batches = [(terrain.grid[None], terrain.rocky[None].astype(np.int32))]
-        for make in [make for make, share in PROPS.items() if rng.random() < share]:
+        shares = SITES.get(terrain.kind, PROPS)
+        for make in [make for make, share in shares.items() if rng.random() < share]:
             for grids, kind in make(rng, terrain):
                 if path is not None:
                     gap = spatial.cKDTree(path).query(grids, distance_upper_bound=_CLEARANCE)[0]
                     grids = grids[np.isinf(gap).all((1, 2))]
                 index = len(materials) + rng.integers(_VARIANTS, size=(len(grids), 1, 1))
-                materials += [draw_material(rng, kind, overgrown) for _ in range(_VARIANTS)]
+                materials += [
+                    draw_material(rng, kind, overgrown) if isinstance(kind, str) else kind
+                    for _ in range(_VARIANTS)
+                ]
                 if kind == "rock" and rng.random() < 0.6:
                     index[:] = 1  # one geology throughout, so that colour does not outline shape
                 batches.append((grids, np.broadcast_to(index, grids.shape[:3])))

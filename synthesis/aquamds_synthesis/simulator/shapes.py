@@ -94,3 +94,10 @@ def placed(rng: Rng, grids: Floats, centres: Floats, sizes: Floats, tilt: float)
     angles = rng.normal(0, (9, tilt, tilt), (len(grids), 3))
     turns = Rotation.from_euler("zyx", angles).as_matrix().transpose(0, 2, 1)
     return _project(grids.astype(np.float32), sizes[:, :, None] * turns) + centres[:, None, None]
+
+
+def cube() -> Floats:
+    """The flat faces of a cube from -1 to 1: four sides, the bottom, then the top."""
+    u, v = np.meshgrid((-1.0, 1.0), (-1.0, 1.0))
+    faces = [np.dstack([np.full_like(u, side), u, v]) for side in (-1, 1)]
+    return np.stack([np.roll(face, axis, -1) for axis in range(3) for face in faces])

@@ -7,7 +7,8 @@ from aquamds_ros.core.arrays import Floats
 from aquamds_synthesis.draws import Rng, fractal, log_uniform, sometimes
 from aquamds_synthesis.simulator.shapes import waves
 
-KINDS = ("plain", "plain", "plain", "reef", "reef", "canyon", "canyon", "wall")
+# Each is repeated in proportion to its share of a mixed data set.
+KINDS = (*["plain", "reef"] * 3, *["canyon", "harbour"] * 2, "wall", "mud", "tank")
 _SAMPLES = 256
 _STRETCH = 4.0  # grid lines are sinh-spaced: 11 cm apart in the middle, metres apart at the rim
 _REACH = 3.5
@@ -18,6 +19,9 @@ class Terrain:
 
     def __init__(self, rng: Rng, kind: str) -> None:
         self.kind = kind
+        self.half_size = np.full(2, 4.0)  # metres: a tank's floor, or where a site's things stand
+        if kind == "tank":
+            self.half_size = log_uniform(rng, 1.3, 6) * rng.uniform(1, 1.7, 2)
         line = _STRETCH * np.sinh(np.linspace(-_REACH, _REACH, _SAMPLES))
         x, y = np.meshgrid(line, line)
 
@@ -33,6 +37,9 @@ class Terrain:
         rise = log_uniform(rng, 0.25, 1.8)
         if kind == "plain":
             outcrop -= rng.uniform(1, 4)
+        elif kind in ("tank", "harbour", "mud"):
+            outcrop -= np.inf
+            height *= 0 if kind == "tank" else 0.5
         elif kind in ("canyon", "wall"):
             across = x + 1.2 * noise(50, 3.2)
             edge = np.abs(across) if kind == "canyon" else across

@@ -14,7 +14,8 @@ from aquamds_synthesis.simulator.terrain import Terrain
 
 # Degrees below the horizontal, and each look's share of the frames when none is asked for.
 LOOKS = {"forward": (-5, 25), "oblique": (20, 55), "down": (55, 90)}
-_SHARES = (0.45, 0.4, 0.15)
+_SHARES = (0.38, 0.38, 0.24)
+_TANK_SHARES = (0.7, 0.25, 0.05)
 _ACROSS = np.outer(np.linspace(-2, 2, 15), (1, 0))
 # The optical frame (z ahead, y down) in a body frame (x ahead, z up).
 OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
@@ -39,20 +40,23 @@ def draw_viewpoint(
 ) -> tuple[Camera, Floats]:
     """A camera in free water with something to see. `roll` is the largest roll, in degrees."""
     camera = Camera.from_field_of_view(*size, 40 * 2.75 ** rng.random() ** 1.3)  # to 110 degrees
-    pitches = LOOKS[look or rng.choice(list(LOOKS), p=_SHARES)]
+    terrain, tank = scene.terrain, scene.terrain.kind == "tank"
+    pitches = LOOKS[look or rng.choice(list(LOOKS), p=_TANK_SHARES if tank else _SHARES)]
     roll = rng.choice([6, 25, 180], p=(0.7, 0.24, 0.06)) if roll is None else roll
     probes = np.dstack([camera.rays((12, 9)), np.ones((9, 12))])
     overhead = rng.normal(0, 0.5, (12, 3)) * (1, 1, 0) + (0, 0, 1)
-    following = scene.terrain.kind in ("canyon", "wall") and rng.random() < 0.7
+    following = terrain.kind in ("canyon", "wall") and rng.random() < 0.7
+    highest = 2 if following else 3.5
     for _ in range(100):
         if following:  # along the foot of the rock, which runs in y
-            position = scene.terrain.under(rng.normal(0, (0.5, 3)) + _ACROSS)
+            position = terrain.under(rng.normal(0, (0.5, 3)) + _ACROSS)
             position = position[np.argmin(position[:, 2] + rng.normal(0, 0.15, len(position)))]
             yaw = rng.choice([-90, 90]) + rng.normal(0, 18)
         else:  # mostly towards the middle, where the props are
-            position = scene.terrain.under(rng.normal(0, 3, (1, 2)))[0]
+            spot = rng.uniform(-0.9, 0.9, 2) * terrain.half_size if tank else rng.normal(0, 3, 2)
+            position = terrain.under(spot[None])[0]
             yaw = math.degrees(math.atan2(-position[1], -position[0])) + rng.normal(0, 55)
-        position[2] += log_uniform(rng, 0.5, 2 if following else 3.5)
+        position[2] += log_uniform(rng, 0.3, 1.9) if tank else log_uniform(rng, 0.5, highest)
         pose = optical(pose_of(position, yaw, rng.uniform(*pitches), rng.uniform(-roll, roll)))
         depth = scene.cast(position, probes @ pose[:3, :3].T).distance
         if (
