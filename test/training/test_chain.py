@@ -44,13 +44,12 @@ def test_from_a_bag_to_the_papers_student_in_the_pipeline(aquamds, tmp_path, sim
         tmp_path / "run",
     )
     assert (tmp_path / "run/samples.jpg").exists() and any((tmp_path / "run/tensorboard").iterdir())
-    assert (
-        json.loads(aquamds("eval", simulated / "test", "--model", tmp_path / "run", "--json").out)[
-            "abs_rel"
-        ]
-        > 0
-    )
     aquamds("export", tmp_path / "run", "-o", tmp_path / "student.onnx")
+    trained, exported = (
+        json.loads(aquamds("eval", simulated / "test", "--model", tmp_path / name, "--json").out)
+        for name in ("run", "student.onnx")
+    )
+    assert exported["abs_rel"] == pytest.approx(trained["abs_rel"], rel=0.1)
     result = Pipeline(tmp_path / "student.onnx", backend="cpu")(dive[0])
     assert np.isfinite(result.relative_depth[-1]).all() and result.enhanced.shape == dive[0].shape
     pytest.importorskip("tensorrt_rtx")
