@@ -20,5 +20,6 @@ def size_of(image: Bytes) -> Size:
 
 
 def unit(vectors: Vector) -> Floats:
-    """Scaled to length 1 along the last axis."""
-    return np.asarray(vectors) / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    """Scaled to length 1 along the last axis. Zeros stay zeros."""
+    values = np.asarray(vectors)
+    return values / (np.sqrt(np.einsum("...c,...c->...", values, values))[..., None] + 1e-20)

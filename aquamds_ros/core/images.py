@@ -27,6 +27,11 @@ def check_frame(rgb: Bytes) -> None:
     check_size(*size_of(rgb))
 
 
+def at_least_two_pixels(rgb: Bytes) -> Bytes:
+    """OpenCV 4.5.4 refuses an image of one pixel."""
+    return rgb.repeat(2, axis=1) if size_of(rgb) == (1, 1) else rgb
+
+
 def shrink(rgb: Bytes, size: Size) -> Bytes:
     """Resize bilinearly to `size` times a power of two, then halve, so that no pixel is skipped.
 
@@ -34,4 +39,4 @@ def shrink(rgb: Bytes, size: Size) -> Bytes:
     """
     if rgb.shape[1] > 2 * size[0] or rgb.shape[0] > 2 * size[1]:
         return cv2.resize(shrink(rgb, (2 * size[0], 2 * size[1])), size)
-    return cv2.resize(rgb, size)
+    return cv2.resize(at_least_two_pixels(rgb), size)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 from aquamds_ros.core.arrays import Bytes, Floats
-from aquamds_ros.core.images import shrink
+from aquamds_ros.core.images import at_least_two_pixels, shrink
 from aquamds_ros.inference.enhancement import FULL, Enhancement
 from aquamds_ros.inference.model import MAP_SIZE, WORK_SIZE, Geometry, Restoration, grouped
 from aquamds_ros.inference.restoration import restore
@@ -32,6 +32,8 @@ class Backend(ABC):
         """The enhanced image, at the frame's size or else the maps', and the maps."""
         image = shrink(rgb, WORK_SIZE)
         restoration, geometry = self.infer(image, rays)
-        raw = rgb if full_resolution else image
+        raw = at_least_two_pixels(rgb) if full_resolution else image
         enhanced = enhancement.unmask(raw, self.restore(raw, enhancement.adjust(restoration)))
-        return enhanced if full_resolution else shrink(enhanced, MAP_SIZE), geometry
+        if not full_resolution:
+            return shrink(enhanced, MAP_SIZE), geometry
+        return enhanced[:, : rgb.shape[1]], geometry

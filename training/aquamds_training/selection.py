@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from aquamds_ros import Camera
-from aquamds_ros.core.arrays import Bytes, Floats, size_of
+from aquamds_ros.core.arrays import Bytes, Floats, size_of, unit
 from aquamds_ros.core.errors import InputError
 from aquamds_ros.core.files import atomic
 from aquamds_ros.core.images import shrink
@@ -17,7 +17,7 @@ from aquamds_ros.io import views
 from aquamds_ros.io.images import find_images, read_image, write_image
 from aquamds_synthesis import rgbd
 from aquamds_training import dnesa, labels
-from aquamds_training.teachers.conventions import derived_normals, unit
+from aquamds_training.teachers.conventions import derived_normals
 
 Label = tuple[Floats, Floats]  # depth and normals, of MAP_SIZE
 SCORES, SHEET = "selection.jsonl", "selection.jpg"

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from aquamds_ros import Camera, Pipeline
-from aquamds_ros.core.arrays import Bytes, Floats, size_of
+from aquamds_ros.core.arrays import Bytes, Floats, size_of, unit
 from aquamds_ros.inference.model import MAP_SIZE
 from aquamds_synthesis.tensors import normals_from_depth, to_batch
 from aquamds_training.estimators import Estimate
@@ -27,10 +27,6 @@ def derived_normals(depth: Floats, camera: Camera) -> Floats:
     )
     normals = normals_from_depth(to_batch([coarse]), to_batch([camera.rays(size_of(coarse))]))
     return unit(cv2.resize(normals[0].permute(1, 2, 0).numpy(), size_of(depth)))
-
-
-def unit(normals: Floats) -> Floats:
-    return normals / (np.linalg.norm(normals, axis=-1, keepdims=True) + 1e-9)
 
 
 def estimate_of(depth: Floats, camera: Camera, normals: Floats | None = None) -> Estimate:
