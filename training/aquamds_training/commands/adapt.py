@@ -14,6 +14,7 @@ from aquamds_ros.core.files import refuse_existing
 from aquamds_ros.replay.inputs import open_source
 from aquamds_synthesis.dataset import claim
 from aquamds_training.commands.label import add_footage_arguments, topics
+from aquamds_training.footage_record import check_footage
 
 log = logging.getLogger(__name__)
 TEACHERS = ["zoedepth", "shipped"]
@@ -46,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
     claim(
         work, {"footage": str(args.footage.resolve()), "topic": args.image_topic, "teachers": names}
     )
+    check_footage(args.footage, work, may_grow=False)
     # The clock starts here, since downloading a teacher can take any time.
     before, after = adapt(
         footage, teachers, work, args.output, time.monotonic(), args.minutes, args.frames

@@ -12,6 +12,7 @@ from aquamds_ros.cli import arguments
 from aquamds_ros.core.errors import INCOMPLETE, InputError
 from aquamds_ros.replay.inputs import open_source
 from aquamds_synthesis.dataset import claim
+from aquamds_training.footage_record import check_footage
 from aquamds_training.teachers import registry
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,7 @@ def run(args: argparse.Namespace) -> int:
     footage = Footage(open_source(args.footage, topics(args)), args.stride)
     teachers = open_teachers(args.teacher or ["zoedepth"])
     claim(args.output, {"footage": str(args.footage.resolve()), "topic": args.image_topic})
+    check_footage(args.footage, args.output, may_grow=True)
     images = label(footage, footage, teachers, args.output)
     log.info("%s has %d frames labelled by %s", args.output, len(images), ", ".join(teachers))
     return INCOMPLETE if footage.skipped else 0
