@@ -1,9 +1,17 @@
-"""PHISWID's equations exactly as printed: slow, for checking and timing the fast code against."""
+"""PHISWID's equations written out: slow, for checking and timing the fast code against."""
 
 import numpy as np
 from scipy import ndimage
 
-from aquamds_synthesis import phiswid, spectra
+from aquamds_synthesis import spectra
+
+# Table VII, copied from the paper and not from the code under test: sigmas, gains, threshold.
+# The last of each row, and D, are not in the paper.
+TABLE = {
+    "H": ((7, 5, 3, 3), (80, 100, 150, 200), 80, 97),
+    "V": ((7, 5, 4, 4), (70, 80, 120, 150), 28, 28),
+}
+D, ALPHA = 100, 0.2
 
 
 def colour_shift(clean, depth, shift, cameras):
@@ -24,21 +32,25 @@ def colour_shift(clean, depth, shift, cameras):
     return shifted
 
 
+def laplacian(image):
+    """The five-point Laplacian and the diagonal one, blended by the table's 0.2."""
+    diagonal = ndimage.convolve(image, [[1, 0, 1], [0, -4, 0], [1, 0, 1]])
+    return ((1 - ALPHA) * ndimage.laplace(image) + ALPHA * diagonal) / (1 + ALPHA)
+
+
 def marine_snow(particles, shape):
     """Equations 9 to 13, filtering a whole image for each layer."""
     total, limits = np.zeros(shape), (-1, 64, 128, 192, 255)
     for kind, members in particles.items():
+        sigmas, gains, threshold, constant = TABLE[kind]
         for n in range(4):
             layer = np.zeros(shape)
             for x, y, distance in members:
                 if limits[n] < distance <= limits[n + 1]:
-                    layer[y, x] += phiswid.BRIGHTNESS
-            layer = phiswid.GAINS[kind][n] * ndimage.gaussian_filter(
-                layer, phiswid.SIGMAS[kind][n], mode="constant"
-            )
-            if kind == "V":
-                layer = ndimage.convolve(layer, phiswid.edge_kernel(), mode="nearest")
-            total += np.where(layer < phiswid.THRESHOLDS[kind], layer, phiswid.PLATEAUS[kind])
+                    layer[y, x] += D
+            layer = gains[n] * ndimage.gaussian_filter(layer, sigmas[n], mode="constant")
+            layer = np.where(layer < threshold, layer, constant)
+            total += layer - laplacian(layer) if kind == "V" else layer
     return total
 
 

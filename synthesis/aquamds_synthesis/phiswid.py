@@ -88,17 +88,21 @@ def edge_kernel() -> Floats:
 
 @cache
 def _spot(kind: str, layer: int) -> Floats:
-    """One particle before the threshold. Filters are linear, so layers are sums of these."""
+    """One particle before the threshold. The blur is linear, so layers are sums of these."""
     sigma = SIGMAS[kind][layer]
     bell = cv2.getGaussianKernel(8 * sigma + 1, sigma)
-    spot = GAINS[kind][layer] * BRIGHTNESS * bell @ bell.T
-    return (cv2.filter2D(spot, -1, edge_kernel()) if kind == "V" else spot).astype(np.float32)
+    return (GAINS[kind][layer] * BRIGHTNESS * bell @ bell.T).astype(np.float32)
 
 
 def snow_layer(particles: Particles, size: Size) -> Floats:
-    """H + V of equation 14, height x width."""
+    """H + V of equation 14, height x width.
+
+    Type V is type H with its edge enhanced, so the filter follows the threshold. In the order of
+    equation 13, the threshold would flatten the very rim that the filter raises.
+    """
     margin = 4 * max(SIGMAS["H"] + SIGMAS["V"])
-    total, layer_sum = np.zeros((2, size[1] + 2 * margin, size[0] + 2 * margin), np.float32)
+    layer_sum, *planes = np.zeros((3, size[1] + 2 * margin, size[0] + 2 * margin), np.float32)
+    totals = dict(zip("HV", planes, strict=True))
     for kind, members in particles.items():
         layers = np.searchsorted(LAYER_LIMITS, [distance for _, _, distance in members])
         for layer in set(layers):
@@ -113,8 +117,9 @@ def snow_layer(particles: Particles, size: Size) -> Floats:
                 layer_sum[window] += spot
             for window in windows:
                 values = layer_sum[window]
-                total[window] += np.where(values < THRESHOLDS[kind], values, PLATEAUS[kind])
+                totals[kind][window] += np.where(values < THRESHOLDS[kind], values, PLATEAUS[kind])
                 values[:] = 0  # so that an overlap is counted once
+    total = totals["H"] + cv2.filter2D(totals["V"], -1, edge_kernel())
     return total[margin:-margin, margin:-margin]
 
 

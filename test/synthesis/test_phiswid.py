@@ -63,6 +63,13 @@ def test_particles_have_the_papers_counts_size_and_peak():
     assert row.max() == 97 and 8 <= (row > 48).sum() <= 12
 
 
+@pytest.mark.parametrize("distance", [100, 150, 220])
+def test_type_v_has_a_rim_brighter_than_its_middle_and_type_h_has_none(distance):
+    h, v = (phiswid.snow_layer({kind: [(30, 30, distance)]}, (60, 60))[30, 30:] for kind in "HV")
+    assert h.argmax() == 0
+    assert v[0] == pytest.approx(28) and v.argmax() >= 4 and v.max() > 1.1 * v[0]
+
+
 def test_the_camera_database(real_data, tmp_path):
     cameras = spectra.read_cameras(real_data / "spectra/camspec_database.txt")
     assert len(cameras) == 28
