@@ -9,13 +9,15 @@ import tifffile
 from scipy import ndimage
 
 from aquamds_ros import Camera
-from aquamds_ros.core.arrays import Floats, Size
+from aquamds_ros.core.arrays import Floats, Mask, Size
 from aquamds_ros.core.errors import InputError, about
 from aquamds_ros.core.images import check_size
 from aquamds_ros.io import codecs
 from aquamds_ros.io.images import find_files, find_images, read_map, write_image
 
 DEPTH_SUFFIXES = {".png", ".tif", ".tiff", ".npy"}
+MILLIMETRE = 1e-3
+NOMINAL_DEPTH = 2.5  # metres, given to the median of any depth map that has no unit
 _INTRINSICS = ("fx", "fy", "cx", "cy")
 
 
@@ -39,7 +41,7 @@ def find_pairs(
         stem = image.relative_to(folder).with_suffix("").as_posix().casefold()
         found = maps.get(f"{stem}.{role}")
         if truth and not found:
-            found = maps.get(stem) or maps.get(f"{stem}_{role}")
+            found = maps.get(stem) or maps.get(f"{stem}_{role}") or maps.get(f"{role}{stem}")
         if found:
             pairs[name] = image, found
     return pairs
@@ -56,8 +58,8 @@ def _read_tiff(path: Path) -> Floats:
         return codecs.decode_checked(path.read_bytes())
 
 
-def read_depth(path: Path) -> Floats:
-    """Metres, and NaN where unknown. Integers are millimetres, and floats are metres."""
+def read_depth(path: Path, metres_per_level: float = MILLIMETRE) -> Floats:
+    """Metres, and NaN where unknown. Floats are metres already."""
     if path.suffix.lower() == ".npy":
         try:
             values = np.load(path, mmap_mode="r", allow_pickle=False).squeeze()
@@ -72,7 +74,9 @@ def read_depth(path: Path) -> Floats:
             f"{path}: depth must be one channel of 16-bit or float, "
             f"not {values.shape} {values.dtype}"
         )
-    depth = np.array(values, np.float32) * np.float32(1 if values.dtype.kind == "f" else 1e-3)
+    depth = np.array(values, np.float32) * np.float32(
+        1 if values.dtype.kind == "f" else metres_per_level
+    )
     depth[~np.isfinite(depth) | (depth <= 0)] = np.nan
     return depth
 
@@ -80,6 +84,14 @@ def read_depth(path: Path) -> Floats:
 def write_depth(path: Path, depth: Floats) -> None:
     """16-bit millimetres, with 0 for unknown depth and open water."""
     write_image(path, np.where(depth < 65.535, depth * 1000 + 0.5, 0).astype(np.uint16))
+
+
+def read_water(image: Path, size: Size) -> Mask | None:
+    """Open water, from `N.water.png`; None if there is none."""
+    path = beside(image, "water.png")
+    if not path.exists():
+        return None
+    return cv2.resize(np.atleast_3d(read_map(path))[..., 0], size) > 127
 
 
 def read_normals(path: Path) -> Floats:

@@ -2,6 +2,7 @@
 
 Truth lies beside each image (N.depth.png, N.clean.png, N.water.png, intrinsics in N.json, and
 the folder's grey_patches.json), or under the image's name in the --truth or --clean folder.
+USOD10K, Sea-thru, iBims-1, UIEB and LSUI are read as they are laid out.
 """
 
 import argparse
@@ -32,6 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--align", choices=ALIGNMENTS, default=ALIGNMENTS[0], help="(default: %(default)s)"
     )
     parser.add_argument(
+        "--white",
+        choices=("near", "far"),
+        help="in 8-bit depth maps (default: whichever makes the images' bottoms the nearer)",
+    )
+    parser.add_argument(
         "--turn", action="store_true", help="show the model each frame turned by 90 degrees"
     )
     parser.add_argument(
@@ -45,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from aquamds_training.evaluation.cases import find_cases
+    from aquamds_training.evaluation.grey_maps import meaning_of_white
     from aquamds_training.evaluation.report import Report
     from aquamds_training.evaluation.scoring import score, turned
 
@@ -53,11 +60,17 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         logging.getLogger("aquamds_ros").setLevel(logging.WARNING)
     cases = find_cases(args.folder, args.truth, args.clean)
+    white = meaning_of_white([case.depth for case in cases if case.depth])
+    if white and args.align != "scale-shift":
+        raise InputError("8-bit depth has no unit and no zero, so it needs --align scale-shift")
+    white = white and (args.white or white)
     estimator = registry.open_estimator(args.model)
     report, faults = Report(), []
     for case in tqdm(cases, unit="frame", disable=args.json or None):
         try:
-            report.add(score(case, turned(estimator) if args.turn else estimator, args.align))
+            report.add(
+                score(case, turned(estimator) if args.turn else estimator, args.align, white)
+            )
         except InputError as error:
             faults.append(str(error))
     if not report.means():
@@ -69,6 +82,7 @@ def run(args: argparse.Namespace) -> int:
     summary = {
         "model": args.model,
         "alignment": args.align,
+        **({"white": white} if white else {}),
         "frames": len(report.frames),
         "skipped": len(faults),
         **report.means(),

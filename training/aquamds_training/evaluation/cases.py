@@ -4,9 +4,12 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from aquamds_ros.core.errors import InputError
-from aquamds_ros.io.images import find_images
+from aquamds_ros.io.images import find_images, read_map
 from aquamds_synthesis import rgbd
+from aquamds_training.evaluation.layouts import OURS, Layout, find_layouts, subfolders
 
 _DEPTH_FOLDERS = {"depth", "depths", "truth", "gt"}
 
@@ -17,6 +20,7 @@ class Case(NamedTuple):
     depth: Path | None
     clean: Path | None
     grey_patches: list[list[int]]
+    layout: Layout = OURS
 
 
 def _grey_patches(folder: Path) -> dict[str, list[list[int]]]:
@@ -36,12 +40,34 @@ def _grey_patches(folder: Path) -> dict[str, list[list[int]]]:
 
 def find_cases(folder: Path, depth_folder: Path | None, clean_folder: Path | None) -> list[Case]:
     """With no truth at all, every image: NIQE and chroma need none."""
-    children = sorted(
-        (p for p in folder.glob("[!.]*") if p.is_dir()),
-        key=lambda p: p.name.lower() in _DEPTH_FOLDERS,
-    )
+    if not (depth_folder or clean_folder) and (found := list(find_layouts(folder))):
+        return [case for layout, root in found for case in _benchmark(layout, root, folder)]
+    children = sorted(subfolders(folder).values(), key=lambda p: p.name.lower() in _DEPTH_FOLDERS)
     if not depth_folder and [p.name.lower() in _DEPTH_FOLDERS for p in children] == [False, True]:
-        folder, depth_folder = children
+        folder, truth = children
+        if not clean_folder and _in_colour(truth):  # as LSUI's input/ and GT/
+            clean_folder = truth
+        else:
+            depth_folder = truth
+    return _cases(folder, depth_folder, clean_folder)
+
+
+def _in_colour(folder: Path) -> bool:
+    images = (path for path in sorted(folder.glob("[!.]*")) if path.suffix in (".jpg", ".png"))
+    first = next(images, None)
+    return first is not None and bool(np.ptp(np.atleast_3d(read_map(first)), axis=2).any())
+
+
+def _benchmark(layout: Layout, root: Path, top: Path) -> list[Case]:
+    folders = subfolders(root)
+    truth = {layout.role: folders[layout.truth]}
+    return [
+        case._replace(name=(root.relative_to(top) / case.name).as_posix(), layout=layout)
+        for case in _cases(folders[layout.images], truth.get("depth"), truth.get("clean"))
+    ]
+
+
+def _cases(folder: Path, depth_folder: Path | None, clean_folder: Path | None) -> list[Case]:
     depths, cleans = (
         rgbd.find_pairs(folder, *where)
         for where in ((depth_folder, "depth"), (clean_folder, "clean"))

@@ -8,16 +8,19 @@ import numpy as np
 
 from aquamds_ros import Camera
 from aquamds_ros.core.arrays import Bytes, Floats, size_of
-from aquamds_ros.core.errors import InputError
+from aquamds_ros.core.errors import InputError, about
 from aquamds_ros.core.images import shrink
 from aquamds_ros.inference.model import MAP_SIZE
 from aquamds_ros.io import views
 from aquamds_ros.io.images import read_image, read_map
 from aquamds_synthesis import rgbd
 from aquamds_training.estimators import Estimate, Estimator
-from aquamds_training.evaluation import colour, geometry
+from aquamds_training.evaluation import colour, geometry, grey_maps
 from aquamds_training.evaluation.cases import Case
+from aquamds_training.evaluation.layouts import OURS, Layout
 from aquamds_training.evaluation.niqe import niqe
+
+_GAMMA = 2.2
 
 
 class Scored(NamedTuple):
@@ -43,17 +46,36 @@ def turned(estimator: Estimator) -> Estimator:
     return estimate
 
 
-def visible_depth(image: Path, depth: Path) -> Floats:
+def visible_depth(image: Path, depth: Path, layout: Layout = OURS) -> Floats:
     """The truth, less what a mask says the water hides: a simulator knows that depth too."""
-    truth = rgbd.read_depth(depth)
-    if (mask := rgbd.beside(image, "water.png")).exists():
-        truth[cv2.resize(read_map(mask), size_of(truth)) > 127] = np.nan
+    truth = rgbd.read_depth(depth, layout.metres_per_level)
+    if (water := rgbd.read_water(image, size_of(truth))) is not None:
+        truth[water] = np.nan
+    for folder in layout.masks:
+        valid = np.atleast_3d(read_map(depth.parents[1] / folder / depth.name))[..., 0]
+        truth[cv2.resize(valid, size_of(truth)) == 0] = np.nan
     return truth
 
 
-def score(case: Case, estimator: Estimator, alignment: str) -> Scored:
-    rgb = read_image(case.image)
-    camera = rgbd.read_camera(case.image, size_of(rgb))
+def _read(case: Case) -> tuple[Bytes, Camera]:
+    if case.layout.linear:
+        light = np.atleast_3d(read_map(case.image)).astype(np.float32)
+        rgb = (255 * (light / max(light.max(), 1)) ** (1 / _GAMMA)).round().astype(np.uint8)
+    else:
+        rgb = read_image(case.image)
+    if not case.layout.calibrations:
+        return rgb, rgbd.read_camera(case.image, size_of(rgb))
+    path = case.image.parents[1] / case.layout.calibrations / f"{case.image.stem}.txt"
+    try:
+        fx, fy, cx, cy = map(float, path.read_text().split(","))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} must hold fx,fy,cx,cy: {error}") from error
+    return rgb, Camera(*size_of(rgb), fx, fy, cx, cy)
+
+
+def score(case: Case, estimator: Estimator, alignment: str, white: str | None = None) -> Scored:
+    """`white` is what that means in an 8-bit depth map: `near` or `far`."""
+    rgb, camera = _read(case)
     estimate = estimator(rgb, camera)
     metrics: dict[str, float] = {}
     panels = {"input": rgb}
@@ -62,17 +84,20 @@ def score(case: Case, estimator: Estimator, alignment: str) -> Scored:
         metrics |= _colour(case, estimate.enhanced, panels)
     if estimate.depth is not None and estimate.normals is not None:
         panels["depth"] = views.depth_image(estimate.depth)
-        if case.depth:
-            truth = visible_depth(case.image, case.depth)
+        if case.depth and white and (levels := grey_maps.read_levels(case.depth)) is not None:
+            panels["true depth"] = np.dstack([255 * levels] * 3).astype(np.uint8)
+            with about(case.depth):
+                metrics |= grey_maps.level_metrics(estimate.depth, levels, white)
+        elif case.depth:
+            truth = visible_depth(case.image, case.depth, case.layout)
             panels["true depth"] = views.depth_image(truth)
             metrics |= _depth(case, estimate.depth, estimate.confidence, truth, alignment)
             metrics |= _normals(case, estimate.normals, truth, camera)
         panels["normals"] = views.normals_image(estimate.normals, estimate.depth)
-        if (mask := rgbd.beside(case.image, "water.png")).exists():
-            water = cv2.resize(read_map(mask), size_of(estimate.depth)) > 127
-            if water.mean() > 0.01:
-                called = np.isinf(estimate.depth)
-                metrics["open_water_iou"] = float((water & called).sum() / (water | called).sum())
+        water = rgbd.read_water(case.image, size_of(estimate.depth))
+        if water is not None and water.mean() > 0.01:
+            called = np.isinf(estimate.depth)
+            metrics["open_water_iou"] = float((water & called).sum() / (water | called).sum())
     cells = [views.captioned(shrink(image, MAP_SIZE), text) for text, image in panels.items()]
     return Scored(case.name, metrics, np.hstack(cells))
 
