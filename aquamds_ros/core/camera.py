@@ -1,8 +1,10 @@
 """Where each pixel looks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import dropwhile
 
 import cv2
 import numpy as np
@@ -93,24 +95,61 @@ class Camera:
 
     def project(self, points: Floats) -> Floats:
         """The pixels, n x 2, of n x 3 points in front of the camera."""
-        flat = np.ascontiguousarray(points[:, None, :2] / points[:, None, 2:], np.float64)
-        if not self._distorts or not len(points):
-            return flat[:, 0] * (self.fx, self.fy) + (self.cx, self.cy)
-        coefficients, still = np.array(self.distortion), np.zeros(3)
+        x, y, z = np.asarray(points, np.float64).T
+        return np.column_stack(self.distort(x / z, y / z))
+
+    def unproject(self, pixels: Floats) -> Floats:
+        """(x / z, y / z), float64, for pixels with x and y last."""
+        pixels = np.asarray(pixels, np.float64)
+        rays = (pixels - (self.cx, self.cy)) / (self.fx, self.fy)
+        return _undistorted(self, pixels, rays) if self._distorts and pixels.size else rays
+
+    def distort(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """The columns and rows of the rays (x, y, 1), by OpenCV's lens models.
+
+        cv2.projectPoints also works out their Jacobian, and takes 50 times as long on a map.
+        """
         if self.distortion_model == "equidistant":
-            return cv2.fisheye.distortPoints(flat, self.matrix, coefficients).reshape(-1, 2)
-        ahead = np.dstack([flat, np.ones(flat.shape[:2])])
-        return cv2.projectPoints(ahead, still, still, self.matrix, coefficients)[0].reshape(-1, 2)
+            radius = np.sqrt(x * x + y * y + 1e-16)
+            angle = np.arctan(radius)
+            gain = _series(angle * angle, self.distortion) * angle / radius
+            x, y = x * gain, y * gain
+        elif self._distorts:
+            x, y = _brown_conrady(x, y, (*self.distortion, *[0.0] * 14)[:14])
+        return x * float(self.fx) + float(self.cx), y * float(self.fy) + float(self.cy)
+
+
+def _series(square: Floats, coefficients: Sequence[float]) -> Floats | float:
+    """1 + c0 s + c1 s^2 + ..."""
+    total: Floats | float = 0.0
+    for coefficient in dropwhile(lambda value: value == 0, reversed(coefficients)):
+        total = (total + coefficient) * square
+    return total + 1
+
+
+def _brown_conrady(x: Floats, y: Floats, coefficients: Sequence[float]) -> tuple[Floats, Floats]:
+    k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4, tilt_x, tilt_y = coefficients
+    square = np.minimum(x * x + y * y, 1e4)  # float32 would overflow far outside the view
+    gain = _series(square, (k1, k2, k3)) / _series(square, (k4, k5, k6))
+    if not any((p1, p2, s1, s2, s3, s4, tilt_x, tilt_y)):
+        return x * gain, y * gain
+    gain = gain + 2 * p1 * y + 2 * p2 * x
+    x = x * gain + square * (p2 + s1 + s2 * square)
+    y = y * gain + square * (p1 + s3 + s4 * square)
+    if not (tilt_x or tilt_y):
+        return x, y
+    cos_x, cos_y, sin_x, sin_y = (f(t) for f in (math.cos, math.sin) for t in (tilt_x, tilt_y))
+    z = sin_y * x - cos_y * sin_x * y + cos_y * cos_x
+    return cos_x * x / z, (cos_y * y - sin_x * sin_y * x) / z
 
 
 @lru_cache(maxsize=16)
 def _rays(camera: Camera, size: Size) -> tuple[Floats, Mask]:
     camera = camera.resized(size)
     pixels = np.stack(np.meshgrid(*(np.arange(side, dtype=np.float64) for side in size)), -1)
-    rays = (pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
+    rays = camera.unproject(pixels)
     usable = np.ones(size[::-1], bool)
     if camera._distorts:
-        rays = _undistorted(camera, pixels, rays)
         back = camera.project(np.dstack([rays, usable]).reshape(-1, 3)).reshape(pixels.shape)
         usable = np.abs(back - pixels).max(-1) < 0.5
     rays = rays.astype(np.float32)
