@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from aquamds_ros.core.result import Result as Result
     from aquamds_ros.depth.cloud import point_cloud as point_cloud
     from aquamds_ros.depth.validity import metric_depth as metric_depth
+    from aquamds_ros.depth.video_result import VideoResult as VideoResult
     from aquamds_ros.inference.enhancement import Enhancement as Enhancement
     from aquamds_ros.inference.protocol import Backend as Backend
     from aquamds_ros.pipeline import Pipeline as Pipeline
+    from aquamds_ros.pipeline import VideoPipeline as VideoPipeline
     from aquamds_ros.scale.measurements import Altitude as Altitude
     from aquamds_ros.scale.measurements import Beam as Beam
     from aquamds_ros.scale.measurements import Measurement as Measurement
@@ -27,9 +29,10 @@ _EXPORTS = {
     "core.result": ["Result"],
     "depth.cloud": ["point_cloud"],
     "depth.validity": ["metric_depth"],
+    "depth.video_result": ["VideoResult"],
     "inference.enhancement": ["Enhancement"],
     "inference.protocol": ["Backend"],
-    "pipeline": ["Pipeline"],
+    "pipeline": ["Pipeline", "VideoPipeline"],
     "scale.measurements": ["Altitude", "Beam", "Measurement", "Points"],
     "scale.tracker": ["Scale", "ScaleTracker"],
 }
