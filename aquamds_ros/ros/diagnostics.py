@@ -6,7 +6,8 @@ from collections import Counter, deque
 from typing import NamedTuple
 
 from aquamds_ros.io.message_spec import MessageSpec, spec_of
-from aquamds_ros.ros.processor import ASSUMED, Processor
+from aquamds_ros.ros.processor import Processor
+from aquamds_ros.ros.sensors import ASSUMED
 
 OK, WARN, ERROR = 0, 1, 2
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"

@@ -1,90 +1,129 @@
-"""Range, Dvl and PointCloud2 messages to readings. An unusable one raises InputError."""
+"""From the vehicle's sensor and tf messages to the scale tracker."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections import deque
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from aquamds_ros.core.arrays import Floats
 from aquamds_ros.core.errors import InputError
-from aquamds_ros.scale.measurements import Altitude, Beam, Points
-from aquamds_ros.settings import DvlSettings
+from aquamds_ros.core.pose import Pose
+from aquamds_ros.ros.sensor_clock import SensorClock
+from aquamds_ros.ros.sensor_kinds import SENSORS, Sensor
+from aquamds_ros.ros.tf_buffer import TfBuffer, seconds_of
+from aquamds_ros.scale.measurements import Altitude
+from aquamds_ros.scale.tracker import ScaleTracker
+from aquamds_ros.settings import Settings
 
-_WATER_TRACKING = 2  # Dvl.velocity_mode
-_FARTHEST = 1000.0  # metres; drivers also say "no echo" with a huge number
-_FLOATS = {7: "f4", 8: "f8"}  # PointField.datatype
-
-
-def mount_of(direction: Sequence[float], position: Sequence[float], axis: int) -> Floats:
-    """The 4 x 4 pose of a sensor whose `axis` (0 for x, 2 for z) points in `direction`.
-
-    Its next axis is as near as can be to the camera's own, or to the image's top if the sensor
-    looks where the camera does.
-    """
-    along = np.array(direction) / np.linalg.norm(direction)
-    ahead = np.array([0, -1.0, 0] if abs(along[2]) > 0.95 else [0, 0, 1.0])
-    ahead -= along * (ahead @ along)
-    ahead /= np.linalg.norm(ahead)
-    pose = np.eye(4)
-    pose[:3, :3] = np.roll(np.column_stack([along, ahead, np.cross(along, ahead)]), axis, axis=1)
-    pose[:3, 3] = position
-    return pose
+TF = "tf2_msgs/msg/TFMessage"
+SENSOR_INPUTS = {kind.topic: kind.message_type for kind in SENSORS} | {"/tf": TF, "/tf_static": TF}
+ASSUMED = "assumed altitude"
+_LEAST_INTERVAL = 0.04  # seconds between messages that are used; odometry can come at 200 Hz
+_OLDEST = 10.0  # seconds from a message's arrival to the frame that takes it
+_TF_PATIENCE = 0.5  # seconds that a message waits for its transform
 
 
-def beam_of(message: Any, pose: Floats) -> Beam:
-    distance = float(message.range)
-    # A sounder that hears nothing may report either of its limits.
-    if (
-        not max(message.min_range, 0)
-        < distance
-        < (message.max_range if message.max_range > 0 else _FARTHEST)
-    ):
-        raise InputError(f"the range reading {distance:g} is outside the sensor's limits")
-    width = message.field_of_view if message.field_of_view > 0 else 0.0
-    return Beam(distance, pose[:3, 0], pose[:3, 3], width)
+class _Dated(NamedTuple):
+    message: Any
+    time: float  # of measuring, on the frames' clock
+    arrival: float  # on the receiver's
 
 
-def altitude_of(message: Any, pose: Floats, settings: DvlSettings) -> Altitude:
-    """`beam_unit_vec` is wrong in several drivers, so the beams' directions come from settings."""
-    if message.velocity_mode == _WATER_TRACKING or (
-        settings.needs_lock and not message.beam_velocities_valid
-    ):
-        raise InputError("the DVL has no bottom lock")
-    tilt = math.radians(settings.beam_angle)
-    beams = []
-    for distance, azimuth in zip(message.range, np.radians(settings.beam_azimuths), strict=True):
-        if message.beam_ranges_valid and 0 < distance < _FARTHEST:
-            along = (
-                math.sin(tilt) * math.cos(azimuth),
-                math.sin(tilt) * math.sin(azimuth),
-                math.cos(tilt),
-            )
-            beams.append(Beam(float(distance), pose[:3, :3] @ along, pose[:3, 3], math.radians(4)))
-    altitude = float(message.altitude)
-    if len(beams) >= 3:
-        altitude = float(np.median([beam.distance for beam in beams])) * math.cos(tilt)
-    if not 0 < altitude < _FARTHEST:
-        raise InputError(f"the DVL reports no valid range (altitude {altitude:g})")
-    return Altitude(altitude, pose[:3, 2], pose[:3, 3], beams)
+class _Input:
+    """One sensor's messages, between their arrival and the next frame."""
+
+    def __init__(self, sensor: Sensor) -> None:
+        self.sensor, self.clock = sensor, SensorClock(sensor.topic)
+        self.arrived: deque[tuple[Any, float]] = deque(maxlen=1024)
+        self.dated: deque[_Dated] = deque(maxlen=256)
+        self.last_time = -math.inf
 
 
-def points_of(message: Any, pose: Floats) -> Points:
-    fields = {field.name: field for field in message.fields}
-    if not all(name in fields and fields[name].datatype in _FLOATS for name in "xyz"):
-        raise InputError("sparse points need floating-point x, y and z fields")
-    shape, strides = (message.height, message.width), (message.row_step, message.point_step)
-    data, order = np.frombuffer(message.data, np.uint8), ">" if message.is_bigendian else "<"
-    if not 0 < 12 * math.prod(shape) <= len(data):
-        raise InputError("the sparse cloud is empty or short")
-    try:
-        columns: list[Floats] = [
-            np.ndarray(
-                shape, order + _FLOATS[fields[name].datatype], data, fields[name].offset, strides
-            )
-            for name in "xyz"
-        ]
-    except (TypeError, ValueError) as error:
-        raise InputError("the sparse cloud is shorter than its header says") from error
-    xyz = np.column_stack([column.ravel() for column in columns])
-    return Points(xyz[np.isfinite(xyz).all(1)] @ pose[:3, :3].T + pose[:3, 3])
+class SensorInputs:
+    """`add_message` takes messages as they come, and `feed` hands them on before each frame."""
+
+    def __init__(self) -> None:
+        self.transforms = TfBuffer()
+        self.heard = False  # a sensor that `scale.source` allows has spoken
+        self.needs_tf = False  # a sensor could not be placed
+        self._inputs = {kind.topic: _Input(kind()) for kind in SENSORS}
+        self._choice: tuple[str, bool] | None = None
+
+    def add_message(self, topic: str, message: Any, arrival: float) -> None:
+        """`topic` is one of SENSOR_INPUTS. `arrival` is in seconds on the receiver's clock."""
+        if topic in self._inputs:
+            self._inputs[topic].arrived.append((message, arrival))
+        else:
+            self.transforms.add(message, static=topic == "/tf_static")
+
+    def feed(
+        self, tracker: ScaleTracker, settings: Settings, frame_id: str, time: float, arrival: float
+    ) -> None:
+        """For the frame that has this optical frame, time and arrival."""
+        scale = settings.scale
+        tracker.timeout, tracker.flat_seabed = scale.timeout, scale.flat_seabed
+        for one in self._inputs.values():
+            if scale.source not in ("auto", one.sensor.source):
+                one.arrived.clear()
+                one.dated.clear()
+            self.heard |= bool(one.arrived)
+        assumed = scale.source == "altitude" or (scale.source == "auto" and not self.heard)
+        assumed &= scale.altitude > 0
+        if self._choice not in (None, (scale.source, assumed)):
+            tracker.reset("the source of the scale has changed")
+        self._choice = scale.source, assumed
+        if scale.source == "none":
+            tracker.reject("scale.source is none")
+        if assumed:
+            tilt = math.radians(scale.camera_tilt)
+            down = 0, math.cos(tilt), math.sin(tilt)
+            tracker.add(Altitude(scale.altitude, down), ASSUMED, certain=True)
+        for one in self._inputs.values():
+            self._date(one, tracker, time, arrival)
+            self._hand_on(one, tracker, settings, frame_id, arrival)
+
+    def _date(self, one: _Input, tracker: ScaleTracker, time: float, now: float) -> None:
+        while one.arrived:
+            message, arrival = one.arrived.popleft()
+            if abs(now - arrival) > _OLDEST:
+                continue
+            stamp, value = seconds_of(message.header), one.sensor.value(message)
+            try:
+                measured = one.clock.date(stamp, time + (arrival - now), value)
+            except InputError as error:
+                tracker.reject(str(error))
+                continue
+            if abs(measured - one.last_time) >= _LEAST_INTERVAL:
+                one.last_time = measured
+                one.dated.append(_Dated(message, measured, arrival))
+
+    def _hand_on(
+        self, one: _Input, tracker: ScaleTracker, settings: Settings, frame_id: str, now: float
+    ) -> None:
+        sensor, lag = one.sensor, one.sensor.lag(settings)
+        while one.dated:
+            message, time, arrival = one.dated[0]
+            mount = sensor.mount(settings) or self._look_up(sensor, message, frame_id, time - lag)
+            if mount is None:
+                self.needs_tf = True
+                fix = (
+                    f"; publish one, or set {sensor.topic}.direction" * sensor.placed_by_parameters
+                )
+                tracker.reject(f"no tf from {sensor.frame(message)!r} to {frame_id!r}{fix}")
+                if abs(now - arrival) < _TF_PATIENCE:
+                    return
+            else:
+                try:
+                    for measurement in sensor.measure(message, mount, settings):
+                        tracker.add(measurement, sensor.source, time, lag)
+                except InputError as error:
+                    tracker.reject(str(error))
+            one.dated.popleft()
+
+    def _look_up(self, sensor: Sensor, message: Any, frame_id: str, time: float) -> Pose | None:
+        """The sensor's pose when it measured, and not the newest one."""
+        frame, stamp = sensor.frame(message), seconds_of(message.header)
+        if not frame and sensor.placed_by_parameters:
+            return None  # two empty names say nothing of where a sensor is
+        pose = self.transforms.look_up(frame_id, frame, time)
+        if pose is None and stamp != time:  # tf may be on the sensor's clock, not the camera's
+            pose = self.transforms.look_up(frame_id, frame, stamp)
+        return pose

@@ -1,101 +1,94 @@
-"""The scale that one beam or one altitude gives to one frame."""
+"""Scale from a beam, against the surface that the camera sees or has seen where it lands.
+
+The direction from the camera to the beam's end needs no scale. The surface in that direction has a
+range in the visual unit, and the end has one in metres.
+"""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from aquamds_ros.core.arrays import Floats, unit
-from aquamds_ros.scale.coarse_frame import CoarseFrame, Seabed
-from aquamds_ros.scale.measurements import Altitude, Beam
+from aquamds_ros.core.pose import Pose
+from aquamds_ros.odometry.state import Landmarks
+from aquamds_ros.scale.coarse_frame import CoarseFrame
+from aquamds_ros.scale.filter import Rank, ScaleEstimate
+from aquamds_ros.scale.measurements import Beam
 
-MOST_TILT = math.radians(30)  # between the seabed in view and the level that the sounder implies
-LEAST_SEABED = 0.1  # of the image
-_OWN_SLOPE = 0.3  # how far the predicted slope is believed over the sounder's level
-_LEAST_FLAT = 0.18  # of the surfaces in view, that lie on the seabed's plane
-_MOST_BELOW = 0.2  # of the level surfaces, that may lie well under it
-
-
-class ScaleEstimate(NamedTuple):
-    log_scale: float
-    std: float  # its expected error
-    seen: bool = True  # whether the image shows the very surface that was measured
+ON_OPEN_WATER = "the beam lands on open water, or where depth is uncertain"
+_RANGE_STD = 0.03  # of a reading, and of the ground within its footprint
+_LEAST_BIAS = 0.015
+_SEARCH_RADIUS = math.radians(7)  # round a narrow beam, for landmarks
+_FEWEST_LANDMARKS = 3
+_DRIFT = 0.002  # of the unit, for each second since a landmark was seen
 
 
-def from_beam(beam: Beam, coarse: CoarseFrame) -> ScaleEstimate | str:
-    """An estimate, or the reason for making none."""
-    return _landed(beam, coarse) or from_altitude(
-        Altitude(beam.distance, beam.direction, beam.origin), coarse
-    )
+def footprint(beam: Beam) -> tuple[Floats, float]:
+    """The beam's end in metres, and the angular radius of its footprint as the camera sees it."""
+    end = beam.origin + beam.distance * unit(np.asarray(beam.direction, float))
+    spread = math.tan(min(beam.width, 1.5) / 2) * beam.distance
+    return end, math.atan2(spread, math.hypot(*end))
 
 
-def _landed(beam: Beam, coarse: CoarseFrame) -> ScaleEstimate | str | None:
-    """None if the beam ends outside the image."""
-    end = beam.origin + beam.distance * unit(beam.direction)
-    if not coarse.locate(end[None])[1][0]:
+def _echo_share(radius: float) -> float:
+    """A sounder reports the first strong echo, which comes from the near part of its footprint."""
+    return 0.5 - min(0.15, radius)
+
+
+def in_view(beam: Beam, frame: CoarseFrame, frame_from_beam: Pose) -> ScaleEstimate | str | None:
+    """Against a frame's depth. None if the beam lands outside the image.
+
+    `frame_from_beam` is the camera's motion since the reading, in the frame's unit.
+    """
+    end, radius = footprint(beam)
+    direction = frame_from_beam.rotate(unit(end))
+    if not frame.locate((frame_from_beam.translation + direction * frame.typical_depth)[None])[1][
+        0
+    ]:
         return None
-    distance = float(np.linalg.norm(end))
-    lengths = np.linalg.norm(coarse.points, axis=-1)
-    cosines = coarse.points @ (end / distance) / lengths
-    radius = math.atan(math.tan(min(beam.width, 1.5) / 2) * beam.distance / distance)
-    footprint = cosines >= min(math.cos(radius), np.partition(cosines, -5, axis=None)[-5])
-    if coarse.trusted[footprint].mean() < 0.3:
-        return "the beam lands on open water, or where depth is uncertain"
-    # A sounder reports the first strong echo, which comes from the near part of its footprint.
-    echo = np.percentile(lengths[footprint & coarse.trusted], 50 - min(15, 100 * radius))
-    return ScaleEstimate(math.log(distance / echo), 0.06)
+    points = frame.points - frame_from_beam.translation.astype(np.float32)
+    ranges = np.sqrt(np.einsum("hwc,hwc->hw", points, points))
+    cosines = points @ direction.astype(np.float32) / ranges
+    inside = cosines >= min(math.cos(radius), np.partition(cosines, -5, axis=None)[-5])
+    trusted = inside & frame.trusted
+    if trusted.sum() < 0.3 * inside.sum():
+        return ON_OPEN_WATER
+    echo = np.quantile(ranges[trusted], _echo_share(radius))
+    bias = max(float(frame.error[trusted].mean()), _LEAST_BIAS)
+    return ScaleEstimate(math.log(math.hypot(*end) / echo), _RANGE_STD, bias, Rank.RANGE)
 
 
-def from_altitude(altitude: Altitude, coarse: CoarseFrame) -> ScaleEstimate | str:
-    landed = [
-        estimate
-        for beam in altitude.beams
-        if isinstance(estimate := _landed(beam, coarse), ScaleEstimate)
-    ]
-    if landed:
-        return ScaleEstimate(float(np.median([estimate.log_scale for estimate in landed])), 0.06)
-    down = unit(altitude.down)
-    key = down.round(2).tobytes()
-    if key not in coarse.seabeds:
-        coarse.seabeds[key] = find_seabed(coarse, down)
-    seabed = coarse.seabeds[key]
-    if isinstance(seabed, str):
-        return seabed
-    point, normal, flat = seabed
-    # The plane is followed back from where it is seen to where the sounder meets it. Predicted
-    # slopes are about as uncertain as real seabeds are uneven, so neither is trusted alone.
-    normal = unit(_OWN_SLOPE * normal + (1 - _OWN_SLOPE) * down)
-    relative, metres = point @ normal, (altitude.origin + altitude.distance * down) @ normal
-    if metres <= 0 or relative < 0.1 * np.linalg.norm(point):
-        return "the seabed is seen at too shallow an angle"
-    return ScaleEstimate(math.log(metres / relative), 0.1 * max(1, 0.4 / flat), seen=False)
+def remembered(
+    beams: Sequence[Beam], landmarks: Landmarks, world_from_camera: Pose, time: float
+) -> list[ScaleEstimate | None]:
+    """Against triangulated points, in view or not. None for a beam that has too few near it."""
+    points = landmarks.points - world_from_camera.translation
+    ranges = np.sqrt(np.einsum("nc,nc->n", points, points))
+    estimates: list[ScaleEstimate | None] = []
+    for beam in beams:
+        end, radius = footprint(beam)
+        along = points @ world_from_camera.rotate(unit(end))
+        near = np.flatnonzero(along > ranges * math.cos(max(radius, _SEARCH_RADIUS)))
+        if len(near) < _FEWEST_LANDMARKS:
+            estimates.append(None)
+            continue
+        near = near[np.argsort(ranges[near])]
+        errors = np.hypot(landmarks.std[near], _DRIFT * (time - landmarks.time[near]))
+        weights = 1 / (errors**2 + _LEAST_BIAS**2)
+        weights /= weights.sum()
+        logs = np.log(along[near] if radius < _SEARCH_RADIUS else ranges[near])
+        echo = np.interp(_echo_share(radius), np.cumsum(weights) - weights / 2, logs)
+        # Uneven ground leaves it open which of these points the beam has met.
+        bias = math.hypot(_LEAST_BIAS, weights @ errors, weights @ np.abs(logs - echo))
+        log_scale = math.log(math.hypot(*end)) - float(echo)
+        estimates.append(ScaleEstimate(log_scale, _RANGE_STD, bias, Rank.RANGE))
+    return estimates
 
 
-def find_seabed(coarse: CoarseFrame, down: Floats) -> Seabed | str:
-    """The dominant level plane, or why there is none."""
-    points, normals, trusted = (
-        x[::2, ::2] for x in (coarse.points, coarse.normals, coarse.trusted)
-    )
-    heights = points @ down
-    level = trusted & (normals @ down < -math.cos(math.radians(40))) & (heights > 0)
-    if level.mean() < LEAST_SEABED:
-        return "no seabed is in view"
-    points = points[level].astype(np.float64)
-    ranges = np.linalg.norm(points, axis=1)
-    nearness = np.minimum(np.percentile(ranges, 25) / ranges, 1) ** 2
-    # The plane is `points @ plane = 1`, which makes each residual a relative error of depth.
-    residual = heights[level] / np.percentile(heights[level], 70) - 1
-    for width in (0.3, 0.15, 0.1, 0.08, 0.08):
-        # Rocks stand above a seabed, and nothing lies under it.
-        weights = nearness / (1 + (residual / np.where(residual < 0, width, 4 * width)) ** 2) ** 2
-        weighted = points.T * weights
-        plane = np.linalg.solve(weighted @ points + 1e-9 * np.eye(3), weighted.sum(1))
-        residual = points @ plane - 1
-    flat = (np.abs(residual) < 0.06).sum() / trusted.sum()
-    if flat < _LEAST_FLAT or (np.abs(residual) < 0.12).sum() < LEAST_SEABED * level.size:
-        return "the seabed in view is too uneven"
-    if (residual > 0.15).mean() > _MOST_BELOW:
-        return "the level surface in view stands above the seabed, as a boulder's top does"
-    if unit(plane) @ down < math.cos(MOST_TILT):
-        return "the surface in view is not level with the sounder"
-    return Seabed(points.T @ weights / weights.sum(), unit(plane), flat)
+def combined(estimates: Sequence[ScaleEstimate]) -> ScaleEstimate:
+    """One estimate from a DVL's beams: the median of those that are nearly as good as the best."""
+    best = min(estimate.bias for estimate in estimates)
+    values = [estimate.log_scale for estimate in estimates if estimate.bias <= 2 * best]
+    std = _RANGE_STD / math.sqrt(len(values))
+    return ScaleEstimate(float(np.median(values)), std, best, Rank.RANGE)

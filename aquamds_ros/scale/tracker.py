@@ -1,39 +1,54 @@
-"""Metric scale over time."""
+"""Metric scale over time: each measurement is matched to what the camera saw, and then filtered."""
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
-
-import numpy as np
 
 from aquamds_ros.core.arrays import Floats
 from aquamds_ros.core.camera import Camera
-from aquamds_ros.core.result import Result
+from aquamds_ros.odometry.state import OdometryState
 from aquamds_ros.scale import ranging, sparse
-from aquamds_ros.scale.coarse_frame import CoarseFrame
-from aquamds_ros.scale.drift import unit_change
-from aquamds_ros.scale.measurements import Altitude, Beam, Measurement, Points
+from aquamds_ros.scale.anchors import Anchors
+from aquamds_ros.scale.coarse_frame import DepthMaps
+from aquamds_ros.scale.egomotion import Egomotion, MetricPath
+from aquamds_ros.scale.filter import ScaleEstimate, ScaleFilter
+from aquamds_ros.scale.measurements import (
+    Altitude,
+    Beam,
+    Measurement,
+    Odometry,
+    Points,
+    Velocity,
+    fault_of,
+)
+from aquamds_ros.scale.seabed import from_flat_seabed
+from aquamds_ros.scale.travel import SensorTravel
+from aquamds_ros.scale.views import View, Views
+from aquamds_ros.scale.visual_path import HISTORY
 
-MEASUREMENTS_TO_START = 4
-_AGREEMENT = 0.15  # of log scale, between the readings that start it
-_STD_TO_START = 0.165  # a vaguer estimate can only keep a scale going
-_GATE = 0.35  # of log scale; a reading further off than this is an outlier
-_DRIFT = 0.07  # of log scale in a second, that carrying it between frames does not see
-_BOULDER = 2.0  # times its own size: the expected error of a drop in an unseen altitude
-_HISTORY = 2.0  # seconds of frames kept for late readings
-_PROBATION = 3.0  # seconds for which an unseen beam's new level must hold
-_CORRECTION_FADE = 0.5  # seconds
+_MOST_STD, _MOST_CARRIED_STD = (
+    0.2,
+    0.08,
+)  # of a published scale; and after `timeout` with no support
+_EARLY = 0.05  # seconds by which a measurement may be newer than the frame that takes it
+_CANDIDATE_TIMEOUTS = 4  # for which the measurements of an untracked camera may wait for others
+_GOOD_ENOUGH = 0.05  # the bias of a match to landmarks, at which the depth map is not consulted
+_STUCK = 0.15  # the change of log range that the camera may see while a reading stays the same
+_CONTRADICTION_HOLD = 1.0  # seconds
 
 
 @dataclass(frozen=True)
 class Scale:
     factor: float  # metres for each unit of this frame's relative depth
     source: str
-    correction: Floats | None = None  # from sparse points: added to log depth, at any size
+    correction: sparse.Correction | None = None  # of depth near sparse points
+    std: float = 0.0  # the expected error of log(factor)
+    egomotion: Egomotion | None = None  # None while the camera is not tracked
+    anchors: Floats | None = None  # surfaces that sensors found: x, y, z and an angular radius
 
 
-class _Queued(NamedTuple):
+class _Waiting(NamedTuple):
     measurement: Measurement
     source: str
     time: float | None
@@ -41,32 +56,30 @@ class _Queued(NamedTuple):
     certain: bool
 
 
-class _PastFrame(NamedTuple):
-    time: float
-    coarse: CoarseFrame
-    drift: float  # how far the network's own unit has moved since the scene began
-
-
 class ScaleTracker:
-    """Give it readings as they come with `add`, and every frame in order with `update`.
+    """Give it measurements as they come with `add`, and every frame in order with `update`.
 
-    Each frame's relative depth has a unit of its own. Matching one frame with the next carries the
-    scale across, and a Kalman filter corrects it with the readings that pass a gate.
+    While the camera is not tracked, the scale lapses after `timeout` seconds with no measurement.
+    `flat_seabed` lets an altitude give a scale from ground that the beam has not met.
     """
 
-    def __init__(self, timeout: float = 1.0) -> None:
-        self.timeout = timeout
-        self.reason = "no reading has arrived"  # why `update` last gave no scale
-        self._waiting: deque[_Queued] = deque(maxlen=32)
-        self._frames: deque[_PastFrame] = deque(maxlen=128)
-        self._candidates: deque[tuple[float, float]] = deque(maxlen=MEASUREMENTS_TO_START + 1)
-        self._log_scale: float | None = None  # for a frame with no drift
-        self._variance = self._accepted_at = 0.0
-        self._source = self._rejection = ""
-        self._disputed: tuple[float, float] | None = (
-            None  # the last scale, and when its probation ends
-        )
-        self._correction: tuple[float, Floats] | None = None
+    def __init__(self, timeout: float = 1.0, flat_seabed: bool = False) -> None:
+        self.timeout, self.flat_seabed = timeout, flat_seabed
+        self.reason = "no measurement has arrived"  # why `update` last gave no scale
+        self.contradiction = ""  # the mounting or calibration that the motion shows to be wrong
+        self._waiting: deque[_Waiting] = deque(maxlen=512)
+        self._is_used = False
+        self._rejection = ""
+        self._outside_contradiction = "", -math.inf
+        self._metric_path = MetricPath()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._filter, self._views, self._anchors = ScaleFilter(), Views(), Anchors()
+        self._travels: dict[str, SensorTravel] = {}
+        self._repeats: dict[str, tuple[float, float]] = {}  # a reading, and its first estimate
+        self._correction: tuple[float, sparse.Correction] | None = None
+        self._now = -math.inf
 
     def add(
         self,
@@ -77,137 +90,188 @@ class ScaleTracker:
         *,
         certain: bool = False,
     ) -> None:
-        """Queue a reading for the next `update`.
+        """Queue a measurement that was made `lag` seconds before `time`, or before the next frame.
 
-        `time` is believed only if it is close to the frames'. `lag` is the sensor's own delay. A
-        `certain` reading starts a scale with no others to confirm it, as a single photo needs.
+        `time` is on the frames' clock. A `certain` measurement starts a scale with no others to
+        confirm it, as a single photo needs, and may take the seabed as flat.
         """
+        if fault := fault_of(measurement):
+            self.reject(fault)
+            return
         source = source or type(measurement).__name__.lower()
-        self._waiting.append(_Queued(measurement, source, time, lag, certain))
+        self._waiting.append(_Waiting(measurement, source, time, lag, certain))
+        self._is_used = True
 
     def reject(self, why: str) -> None:
-        """Note a reading that was unusable, for `reason` to report."""
+        """Note a message that was unusable, for `reason` to report."""
         self._rejection = why
 
+    def contradict(self, why: str) -> None:
+        """Withhold the scale for a second, since the calibration has proved wrong."""
+        self._outside_contradiction = why, math.inf
+
     def reset(self, why: str) -> None:
-        if self._log_scale is not None or self._candidates:
+        """Forget the scale and what was seen, but not the measurements that are queued."""
+        if self._filter.log_scale is not None:
+            self.reason, self._rejection = why, ""
+        self._start_afresh()
+
+    def update(
+        self, result: DepthMaps, camera: Camera, time: float, odometry: OdometryState | None = None
+    ) -> Scale | None:
+        """This frame's scale, if it can be trusted. `time` is in seconds.
+
+        With `odometry`, the result's relative depth must be in the unit of its pose.
+        """
+        if self._is_used:  # a vehicle with no sensor pays nothing
+            self._advance(result, camera, time, odometry)
+            for waiting in self._due():
+                self._take(waiting)
+            for travel in self._travels.values():
+                if not odometry:
+                    self.reject(f"{travel.source} gives a scale only while the camera is tracked")
+                elif estimate := travel.estimate(self._views.path, odometry):
+                    self._correct(estimate, travel.source, self._views.newest)
+        self.contradiction = self._contradiction(time)
+        if self._filter.log_scale is None and not self.contradiction:
+            self.reason, self._rejection = self._rejection or self.reason, ""
+        elif why := self.contradiction or self._doubt():
             self.reason = why
-        self._frames.clear()
-        self._candidates.clear()
-        self._log_scale = self._disputed = self._correction = None
+        else:
+            return self._scale()
+        return None
 
-    def update(self, result: Result, camera: Camera, time: float) -> Scale | None:
-        """This frame's scale, if one is known. `time` is in seconds."""
-        if self._log_scale is None and not (self._waiting or self._candidates):
-            self._frames.clear()  # nothing to carry, so a vehicle with no sounder pays nothing
-            self._disputed = None
-            self.reason, self._rejection = self._rejection or self.reason, ""
-            return None
-        frame = self._advance(CoarseFrame(result, camera), time)
-        if self._log_scale is not None and time - self._accepted_at > self.timeout:
-            self._go_stale(time)
-        while self._waiting:
-            self._take(self._waiting.popleft(), time)
-        if self._log_scale is None:
-            self.reason, self._rejection = self._rejection or self.reason, ""
-            return None
-        correction = None
-        if self._correction:
-            correction = self._correction[1] * math.exp(
-                (self._correction[0] - time) / _CORRECTION_FADE
-            )
-        return Scale(math.exp(self._log_scale - frame.drift), self._source, correction)
+    def _advance(
+        self, result: DepthMaps, camera: Camera, time: float, odometry: OdometryState | None
+    ) -> None:
+        before = self._views.odometry
+        while isinstance(step := self._views.advance(result, camera, time, odometry), str):
+            if time < self._now:
+                self._metric_path = MetricPath()
+            self.reset(step)
+        self._now = time
+        memory = HISTORY if odometry else _CANDIDATE_TIMEOUTS * self.timeout
+        self._filter.predict(time, step.variance, step.moved, memory, tracked=bool(odometry))
+        if odometry and before and before.segment == odometry.segment and self._factor:
+            motion = odometry.world_from_camera.inverse() @ before.world_from_camera
+            self._anchors.move(motion.scaled(self._factor))
 
-    def _advance(self, coarse: CoarseFrame, time: float) -> _PastFrame:
-        drift = 0.0
-        if self._frames:
-            last = self._frames[-1]
-            if time < last.time:
-                self.reset("time jumped back")
-            elif (change := unit_change(last.coarse, coarse)) is None:
-                self.reset("the scene changed abruptly")
+    def _due(self) -> list[_Waiting]:
+        """Those of the queue that this frame can take, each with the time that it measured."""
+        due = []
+        for _ in range(len(self._waiting)):
+            waiting = self._waiting.popleft()
+            time = waiting.time
+            # A time that is far from the frames' is on another clock, and says nothing.
+            if time is None or abs(time - self._now) > HISTORY * 3:
+                time = self._now
+            if time - waiting.lag > self._now + _EARLY:
+                self._waiting.append(waiting)
             else:
-                drift = last.drift + change
-                self._variance += _DRIFT**2 * max(time - last.time, 0.01)
-        while self._frames and time - self._frames[0].time > _HISTORY:
-            self._frames.popleft()
-        while (
-            self._candidates
-            and time - self._candidates[0][0] > MEASUREMENTS_TO_START * self.timeout
-        ):
-            self._candidates.popleft()
-        self._frames.append(_PastFrame(time, coarse, drift))
-        return self._frames[-1]
+                due.append(waiting._replace(time=time - waiting.lag))
+        return due
 
-    def _go_stale(self, time: float) -> None:
-        assert self._log_scale is not None
-        if len(self._candidates) >= 2:
-            self._disputed = self._log_scale, time + _PROBATION
-        self.reason = f"no usable reading for {self.timeout:g} s"
-        if self._rejection:
-            self.reason, self._rejection = f"{self.reason}: {self._rejection}", ""
-        self._log_scale = self._correction = None
+    def _take(self, waiting: _Waiting) -> None:
+        measurement, source, time, _, certain = waiting
+        assert time is not None
+        if isinstance(measurement, Velocity | Odometry):
+            self._travels.setdefault(source, SensorTravel(source)).add(time, measurement)
+        elif (view := self._views.at(time)) is None:
+            self.reject(f"a measurement from {source} came {self._now - time:.1f} s late")
+        elif isinstance(measurement, Points):
+            self._correct(self._match_points(measurement, source, view), source, view)
+        else:
+            estimate = self._match_ranges(measurement, source, view, certain)
+            self._correct(estimate, source, view, certain)
 
-    def _take(self, waiting: _Queued, now: float) -> None:
-        measurement, source, time, lag, certain = waiting
-        # A stamp far from the frames' comes from another clock; then only its arrival dates it.
-        time = (time if time is not None and now - self.timeout < time < now else now) - lag
-        frame = min(reversed(self._frames), key=lambda seen: abs(seen.time - time))
-        estimate = self._estimate(measurement, frame.coarse, now)
+    def _correct(
+        self, estimate: ScaleEstimate | str, source: str, view: View, certain: bool = False
+    ) -> None:
         if isinstance(estimate, str):
             self._rejection = estimate
-            return
-        measured = estimate.log_scale + frame.drift
-        # Points are many readings in one, already checked against each other.
-        if isinstance(measurement, Points) or (certain and self._log_scale is None):
-            self._log_scale, self._variance = measured, estimate.std**2
-        elif self._log_scale is not None and abs(measured - self._log_scale) < _GATE:
-            # What lies on a seabed can only shorten an altitude, so a drop is believed slowly.
-            drop = 0 if estimate.seen else max(self._log_scale - measured, 0)
-            gain = self._variance / (self._variance + estimate.std**2 + (_BOULDER * drop) ** 2)
-            self._log_scale += gain * (measured - self._log_scale)
-            self._variance *= 1 - gain
-        elif estimate.std > _STD_TO_START:
-            self._rejection = "too little of the view is seabed to start a scale"
-            return
         else:
-            self._candidates.append((now, measured))
-            if not self._start(estimate, now):
-                return
-        self._candidates.clear()
-        self._accepted_at, self._source, self._rejection, self._disputed = now, source, "", None
+            estimate = estimate._replace(log_scale=estimate.log_scale + view.unit)
+            self._rejection = self._filter.correct(estimate, source, certain)
 
-    def _estimate(
-        self, measurement: Measurement, coarse: CoarseFrame, now: float
-    ) -> ranging.ScaleEstimate | str:
-        if isinstance(measurement, Points):
-            found = sparse.from_points(measurement, coarse)
-            if isinstance(found, str):
-                return found
-            self._correction = now, found[1]
-            return found[0]
-        if not 0 < measurement.distance < math.inf:
-            return f"a distance of {measurement.distance:g} is not a measurement"
-        if isinstance(measurement, Beam):
-            return ranging.from_beam(measurement, coarse)
-        assert isinstance(measurement, Altitude)
-        return ranging.from_altitude(measurement, coarse)
+    def _match_points(self, points: Points, source: str, view: View) -> ScaleEstimate | str:
+        found = sparse.from_points(points, view.frame(), view.frame_from_then)
+        if isinstance(found, str):
+            return found
+        estimate, correction, xyz = found
+        self._correction = self._now, correction
+        self._anchors.add_points(source, self._now, xyz)
+        return estimate
 
-    def _start(self, estimate: ranging.ScaleEstimate, now: float) -> bool:
-        """Adopt the candidates' scale, if there is none yet and enough of them agree."""
-        values = np.array([value for _, value in self._candidates])
-        agreeing = np.abs(values - np.median(values)) < _AGREEMENT
-        if self._log_scale is not None:
-            self._rejection = "the readings disagree with the scale so far"
-            return False
-        if agreeing.sum() < MEASUREMENTS_TO_START or not agreeing[-1]:
-            self._rejection = f"waiting for {MEASUREMENTS_TO_START} consistent readings"
-            return False
-        level = float(values[agreeing].mean())
-        if self._disputed and not estimate.seen:
-            before, until = self._disputed
-            if now < until and abs(level - before) > _GATE:
-                self._rejection = "the altitude jumped while the view did not, as over a ledge"
-                return False
-        self._log_scale, self._variance = level, estimate.std**2 / MEASUREMENTS_TO_START
-        return True
+    def _match_ranges(
+        self, reading: Beam | Altitude, source: str, view: View, certain: bool
+    ) -> ScaleEstimate | str:
+        """By remembered ground, by ground in view, or else by the flat-seabed guess."""
+        if isinstance(reading, Beam):
+            reading = Altitude(reading.distance, reading.direction, reading.origin, [reading])
+        beams = reading.beams or [Beam(reading.distance, reading.down, reading.origin)]
+        odometry, why = self._views.odometry, ""
+        found: list[ScaleEstimate | None] = [None] * len(beams)
+        if odometry and view.world_from_then:
+            found = ranging.remembered(beams, odometry.landmarks, view.world_from_then, self._now)
+        estimates = [estimate for estimate in found if estimate]
+        if not any(estimate.bias < _GOOD_ENOUGH for estimate in estimates):
+            for number, beam in enumerate(beams):
+                seen = ranging.in_view(beam, view.frame(), view.frame_from_then)
+                if isinstance(seen, str):
+                    why = seen
+                    self._anchors.add_echo(source, number, self._now, beam)
+                elif seen:
+                    estimates.append(seen)
+        if estimates:
+            estimate = ranging.combined(estimates)
+            if odometry and not certain and self._is_stuck(source, reading.distance, estimate):
+                return f"{source} repeats one reading, though the camera sees the range change"
+            return estimate
+        if why and len(beams) == 1:
+            return why
+        if self.flat_seabed or certain:
+            rotate = view.frame_from_then.rotate
+            level = replace(reading, down=rotate(reading.down), origin=rotate(reading.origin))
+            return from_flat_seabed(level, view.frame())
+        return why or (
+            f"the camera has not seen the ground that {source} measures; move ahead over ground "
+            "that it has seen, tilt it down, or set scale.flat_seabed"
+        )
+
+    def _is_stuck(self, source: str, distance: float, estimate: ScaleEstimate) -> bool:
+        log_scale = estimate.log_scale + self._views.newest.unit
+        if self._repeats.get(source, (None,))[0] != distance:
+            self._repeats[source] = distance, log_scale
+        return abs(log_scale - self._repeats[source][1]) > _STUCK
+
+    def _contradiction(self, time: float) -> str:
+        why, until = self._outside_contradiction
+        self._outside_contradiction = why, until = why, min(until, time + _CONTRADICTION_HOLD)
+        found = [why if time < until else "", self._filter.contradiction]
+        found += [travel.contradiction for travel in self._travels.values()]
+        return next(filter(None, found), "")
+
+    def _doubt(self) -> str:
+        """Why the filter's scale is not to be published."""
+        std, silence = self._filter.std, self._now - self._filter.confirmed_at
+        carried = self._views.odometry and std < _MOST_CARRIED_STD
+        if self._filter.disputed or (silence > self.timeout and not carried):
+            why = f"no usable measurement for {max(silence, self.timeout):.0f} s"
+            return f"{why}: {self._rejection}" if self._rejection else why
+        return f"the scale may be {std:.0%} off" if std > _MOST_STD else ""
+
+    @property
+    def _factor(self) -> float:
+        """Zero if there is none."""
+        log_scale = self._filter.log_scale
+        return 0.0 if log_scale is None else math.exp(log_scale - self._views.newest.unit)
+
+    def _scale(self) -> Scale:
+        factor, std, odometry = self._factor, self._filter.std, self._views.odometry
+        egomotion = correction = None
+        if odometry:
+            egomotion = self._metric_path.update(odometry, self._views.path, factor, std)
+        if self._correction:
+            correction = self._correction[1].aged(self._now - self._correction[0])
+        anchors = self._anchors.at(self._now)
+        return Scale(factor, self._filter.source, correction, std, egomotion, anchors)

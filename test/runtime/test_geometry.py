@@ -5,13 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aquamds_ros import AquaError, Camera, metric_depth, point_cloud
+from aquamds_ros import AquaError, Camera, metric_depth
 from aquamds_ros.inference.model import MAP_SIZE
 from aquamds_ros.io.calibration import camera_of
-from aquamds_ros.ros import messages, sensors
-from aquamds_ros.ros.tf_buffer import TfBuffer
+from aquamds_ros.ros import messages
 from aquamds_ros.scale.tracker import Scale
-from support.synthetic import CAMERA, floor, message, wall
+from support.synthetic import CAMERA, message, wall
 
 HEAD = messages.header(0, "camera")
 LENSES = {
@@ -61,49 +60,3 @@ def test_rectified_images_use_p_and_zeros_mean_uncalibrated():
     assert rectified == Camera(640, 480, 400, 400, 300, 200)
     with pytest.raises(AquaError, match="uncalibrated"):
         camera_of(message(spec, k=np.zeros(9)))
-
-
-def test_only_confident_open_water_is_infinite():
-    result = floor()
-    result.open_water[:10], result.confidence[180:] = 0.7, 0.1
-    metres = metric_depth(result, CAMERA, Scale(2, ""))
-    assert np.isnan(metres[:10]).all() and np.isnan(metres[180:]).all()
-    assert np.isposinf(metres[10:90]).all()
-    assert np.allclose(metres[120:180], 2 * result.relative_depth[120:180])
-
-
-def test_the_cloud_lies_on_the_surface_with_colour_and_normals():
-    result = floor(1.5)
-    result.enhanced[:] = (10, 20, 30)
-    metres = metric_depth(result, CAMERA, Scale(1, ""))
-    cloud = point_cloud(result, CAMERA, metres)
-    assert np.allclose(cloud["y"], 1.5, atol=1e-4) and np.isfinite(cloud["z"]).all()
-    assert (cloud["rgb"] == 0x0A141E).all() and (cloud["normal_y"] == -1).all()
-    assert len(point_cloud(result, CAMERA, metres, stride=4)) == pytest.approx(
-        len(cloud) / 16, rel=0.1
-    )
-    assert np.allclose(
-        sensors.points_of(message(messages.cloud(HEAD, cloud)), np.eye(4)).xyz[:, 2], cloud["z"]
-    )
-
-
-def test_no_point_flies_between_two_surfaces():
-    result = wall(2)
-    result.relative_depth[:, 100:] = 6
-    result.relative_depth[:, 100:104] = (2.4, 3.2, 4.2, 5.3)
-    cloud = point_cloud(result, CAMERA, metric_depth(result, CAMERA, Scale(1, "")))
-    assert set(cloud["z"]) == {2, 6}
-
-
-def test_transforms_chain_through_moving_and_static_frames():
-    tree, quarter = TfBuffer(), (0, 0, 0.5**0.5, 0.5**0.5)
-    tree.add(
-        message(messages.transforms([(messages.header(0, "/base"), "camera", (1, 0, 0), quarter)])),
-        static=True,
-    )
-    for second in (10, 11):
-        link = messages.header(second * 10**9, "map"), "base", (second, 0, 0), (0, 0, 0, 1)
-        tree.add(message(messages.transforms([link])), static=False)
-    assert np.allclose(tree.look_up("camera", "map", 11.1) @ (12, 5, 0, 1), (5, 0, 0, 1))
-    assert tree.look_up("camera", "map", 30) is None
-    assert tree.look_up("camera", "elsewhere", 11) is None

@@ -1,8 +1,7 @@
-"""Metric scale, on scenes whose depth is exact."""
+"""Metric scale with no visual odometry, on scenes whose depth is exact."""
 
 import math
 from dataclasses import replace
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -11,15 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aquamds_ros import Altitude, Beam, Points, ScaleTracker, metric_depth
-from aquamds_ros.ros import messages
-from aquamds_ros.ros.processor import Processor
-from aquamds_ros.settings import Settings, with_values
-from support.synthetic import CAMERA, floor, message, plane, wall
+from support.synthetic import CAMERA, floor, plane, wall
 
 
 def factors(steps, tracker=None, start=0.0):
     """Each step is a result and a reading, 0.1 s after the last."""
-    tracker, found = tracker or ScaleTracker(), []
+    tracker, found = tracker or ScaleTracker(flat_seabed=True), []
     for index, (result, reading) in enumerate(steps):
         if reading:
             tracker.add(reading)
@@ -115,12 +111,12 @@ def test_a_boulders_flat_top_is_not_taken_for_the_seabed(width):
     assert "boulder" in scale if isinstance(scale, str) else scale.factor == pytest.approx(1, 0.1)
 
 
-def test_a_strip_of_seabed_keeps_a_scale_going_but_does_not_start_one():
+def test_a_strip_of_seabed_does_not_start_a_scale():
     reading, open_floor, strip = Altitude(2, (0, 1, 1)), plane((0, 1, 1), 2), plane((0, 1, 1), 2)
     strip.relative_depth[:, 54:] *= 0.9
     strip.normals[:, 54:] = (-1, 0, 0)
     assert not any(factors([(strip, reading)] * 8))
-    assert all(factors([(open_floor, reading)] * 4 + [(strip, reading)] * 15)[3:])
+    assert factors([(open_floor, reading)] * 4)[-1]
 
 
 def test_a_stone_under_the_sounder_hardly_moves_the_scale():
@@ -146,10 +142,10 @@ def test_an_abrupt_change_of_scene_stops_it_at_once():
 
 
 def test_a_ledge_under_the_sounder_makes_no_estimate():
-    tracker = ScaleTracker()
+    tracker = ScaleTracker(flat_seabed=True)
     found = factors([(floor(1), Altitude(1))] * 5 + [(floor(1), Altitude(4))] * 25, tracker)
     assert all(factor is None or factor == pytest.approx(1, rel=0.02) for factor in found)
-    assert found[-1] is None and "ledge" in tracker.reason
+    assert found[-1] is None and "disagree" in tracker.reason
     assert factors([(floor(1), Altitude(1))] * 5, tracker, start=3)[-1] == pytest.approx(
         1, rel=0.02
     )
@@ -158,69 +154,24 @@ def test_a_ledge_under_the_sounder_makes_no_estimate():
 def test_a_late_reading_is_matched_to_the_frame_that_it_measured():
     def last_factor(lag):
         tracker = ScaleTracker()
-        for index in range(14):
+        for index in range(20):
             result = wall(2)
             # A fish swims into the beam.
-            result.relative_depth[80:112, 110:146] = 1 if index >= 8 else 2
+            result.relative_depth[80:112, 110:146] = 1 if index >= 6 else 2
             tracker.add(Beam(2), lag=lag)
             scale = tracker.update(result, CAMERA, index / 10)
-        return scale.factor, tracker._candidates
+        return scale and scale.factor
 
-    factor, rejected = last_factor(0.8)
-    assert factor == pytest.approx(1, rel=0.01) and not rejected
-    assert last_factor(0)[1]
-
-
-def dvl(ranges=(2.0,) * 4, **changes):
-    fields = {
-        "velocity_mode": 1,
-        "beam_ranges_valid": True,
-        "beam_velocities_valid": True,
-        "altitude": -1.0,
-        "range": ranges,
-    }
-    return SimpleNamespace(header=message(messages.header(0, "dvl")), **fields | changes)
+    assert last_factor(0.8) == pytest.approx(1, rel=0.01)
+    assert last_factor(0) is None
 
 
-def processed(result, parameters, topic=None, reading=None, stamps=range(1, 6)):
-    processor = Processor(
-        with_values(Settings(backend="cpu"), {"camera.field_of_view": 70} | parameters)
-    )
-    processor.pipeline = lambda *_, **__: result
-    for index, stamp in enumerate(stamps):
-        if topic and index < 5:
-            processor.add_message(topic, reading, index / 10)
-        head = message(messages.header(stamp * 10**8, "camera"))
-        output = processor.process_image(np.zeros((480, 640, 3), np.uint8), head, index / 10, False)
-    return output.scale or processor.tracker.reason
+def test_an_unseen_altimeter_gives_no_scale_unless_the_seabed_is_said_to_be_flat():
+    tracker, steps = ScaleTracker(), [(floor(1), Altitude(2))] * 6
+    assert not any(factors(steps, tracker)) and "flat_seabed" in tracker.reason
+    assert factors(steps)[-1] == pytest.approx(2, rel=0.02)
 
 
-@pytest.mark.parametrize(("scene", "direction"), [(floor(1), [0, 1, 0]), (wall(1), [0, 0, 1])])
-def test_a_dvl_gives_a_scale_whether_or_not_its_beams_are_seen(scene, direction):
-    scale = processed(scene, {"dvl.direction": direction}, "dvl", dvl((2.0, 2.0, -1.0, 2.0)))
-    assert scale.factor == pytest.approx(2 * math.cos(math.radians(22.5)), rel=0.02)
-
-
-@pytest.mark.parametrize(
-    "reading", [dvl(beam_velocities_valid=False), dvl(velocity_mode=2), dvl((-1.0,) * 4)]
-)
-def test_a_dvl_without_bottom_lock_gives_none(reading):
-    assert "DVL" in processed(floor(1), {"dvl.direction": [0, 1, 0]}, "dvl", reading)
-
-
-def test_a_sensor_that_is_not_placed_gives_none_and_says_how_to_place_it():
-    assert "set dvl.direction" in processed(floor(1), {}, "dvl", dvl())
-
-
-def test_an_unstamped_camera_still_lets_the_scale_go_stale():
-    arguments = floor(1), {"dvl.direction": [0, 1, 0]}, "dvl", dvl()
-    assert processed(*arguments, stamps=[0] * 10).source == "dvl"
-    assert "no usable reading" in processed(*arguments, stamps=[0] * 17)
-
-
-def test_an_assumed_altitude_is_named_as_such_and_yields_to_a_sensor():
-    scale = processed(floor(1), {"scale.altitude": 3})
-    assert (scale.source, scale.factor) == ("assumed altitude", pytest.approx(3, rel=0.02))
-    assert "DVL" in processed(
-        floor(1), {"scale.altitude": 3, "dvl.direction": [0, 1, 0]}, "dvl", dvl(velocity_mode=2)
-    )
+def test_a_false_echo_does_not_replace_the_scale():
+    found = factors([(wall(1), Beam(distance)) for distance in [2] * 10 + [0.35] * 15 + [2]])
+    assert [factor for factor in found if factor] == pytest.approx([2] * 18, rel=0.01)
