@@ -131,9 +131,9 @@ def test_crops_mirrors_and_turns_keep_the_geometry_true(seed):
     truth = plane((0.3, 0.4, 1), 2)
     frame = Sample(truth.enhanced, truth.relative_depth, CAMERA, normals=truth.normals)
     crop = draw_crop(np.random.default_rng(seed), frame, (64, 48), turned=0.7)
-    normals = normals_from_depth(to_batch([crop.depth]).log(), to_batch([crop.rays]))[
-        0, :, 24, 32
-    ].numpy()
+    normals = normals_from_depth(
+        to_batch([crop.depth]).log(), to_batch([crop.camera.rays((64, 48))])
+    )[0, :, 24, 32].numpy()
     assert np.allclose(normals, crop.normals[24, 32], atol=0.02)
     assert np.allclose(
         crop.pose[:3, :3] @ normals, frame.pose[:3, :3] @ truth.normals[0, 0], atol=0.02

@@ -13,7 +13,7 @@ from aquamds_ros.core.files import atomic
 from aquamds_ros.inference.model import SHIPPED_MODEL
 from aquamds_training import networks
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED_WEIGHTS = SHIPPED_MODEL.with_suffix(".safetensors")
 Tensors = dict[str, Tensor]
 
@@ -30,9 +30,14 @@ def save(path: Path, groups: dict[str, Tensors], notes: dict[str, Any]) -> None:
         partial.chmod(0o644)
 
 
+def located(name: str | Path) -> Path:
+    """The file for `shipped`, a run's folder, or a file."""
+    path = SHIPPED_WEIGHTS if name == "shipped" else Path(name)
+    return path / "checkpoint.safetensors" if path.is_dir() else path
+
+
 def load(path: Path) -> tuple[dict[str, Tensors], dict[str, Any]]:
-    if path.is_dir():
-        path /= "checkpoint.safetensors"
+    path = located(path)
     groups: dict[str, Tensors] = {}
     try:
         with safe_open(path, "pt") as file:
@@ -46,7 +51,15 @@ def load(path: Path) -> tuple[dict[str, Tensors], dict[str, Any]]:
         ) from error
     if notes["format"] > FORMAT_VERSION:
         raise InputError(f"{path} has format {notes['format']}, which needs a newer aquamds_ros")
-    return groups, notes
+    return groups, _from_format_1(notes) if notes["format"] == 1 else notes
+
+
+def _from_format_1(notes: dict[str, Any]) -> dict[str, Any]:
+    if notes["network"] == "compact":
+        notes["options"] = {"rays": False, "depth_power": 1.1}
+    for source in notes.get("recipe", {}).get("data", []):
+        source.pop("stretch", None)
+    return notes
 
 
 def load_network(path: Path) -> tuple[nn.Module, dict[str, Any]]:
@@ -57,9 +70,10 @@ def load_network(path: Path) -> tuple[nn.Module, dict[str, Any]]:
 
 
 def start_from(network: nn.Module, path: Path) -> None:
-    """Load weights that cover all of the network or a part of it."""
+    """Load weights that cover all of the network or a part of it, or that hold it as a part."""
     groups, notes = load(path)
-    if network.load_state_dict(groups["weights"], strict=False).unexpected_keys:
+    missing, unexpected = network.load_state_dict(groups["weights"], strict=False)
+    if missing and unexpected:
         raise InputError(
             f"{path} holds a {notes['network']} network, which this one cannot start from"
         )

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from aquamds_ros.core.arrays import Bytes, Floats
 from aquamds_ros.core.errors import InputError
-from aquamds_ros.inference.model import MAP_SIZE, Geometry
-from aquamds_ros.inference.restoration import run_model
+from aquamds_ros.inference.model import MAP_SIZE
+from aquamds_ros.inference.protocol import Backend
 from aquamds_synthesis.tensors import (
     directions,
     dot,
@@ -26,9 +26,6 @@ from aquamds_training.networks.prediction import Prediction
 
 _MAPS = MAP_SIZE[::-1]
 _HALVING_ERROR = 0.2  # confidence halves for each such step in the expected error of log depth
-# The losses on gradients and normals flatten depth. On simulated frames, AbsRel is least with this
-# power on it; benchmarks/quality.py checks that it still is.
-_RELIEF = 1.1
 
 
 class Deployed(nn.Module):
@@ -42,10 +39,10 @@ class Deployed(nn.Module):
         frame = from_channels_last(image).contiguous()[None]
         snow = self.compact.snow(frame)
         small = snow.behind(frame)
-        prediction = self.compact(small)
-        prediction = prediction._replace(log_depth=_RELIEF * prediction.log_depth)
-        mix, gain, offset = prediction.colour
         rays = rays[None].permute(0, 3, 1, 2)
+        prediction = self.compact(small, rays)
+        prediction = prediction._replace(log_depth=self.compact.depth_power * prediction.log_depth)
+        mix, gain, offset = prediction.colour
         if self.geometry is not None:
             prediction = _replaced(prediction, self.geometry(small))
 
@@ -81,7 +78,7 @@ class Deployed(nn.Module):
 def _structure(image: Tensor) -> Tensor:
     """From 0 for a featureless frame to 1 for one that shows something.
 
-    The network learns to uncertainty such frames, but a clear way must not rest on learning alone.
+    The network learns to distrust such frames, but a clear way must not rest on learning alone.
     """
     # Too coarse for noise. The first pooling is the network's own, so a runtime does it once.
     coarse = functional.avg_pool2d(functional.avg_pool2d(image, 4), 2)
@@ -139,7 +136,7 @@ def deploy(path: Path) -> Deployed:
     return Deployed(shipped, network).eval()
 
 
-class TorchBackend:
+class TorchBackend(Backend):
     """Lets a Pipeline run a checkpoint that has not been exported."""
 
     name = "torch"
@@ -152,6 +149,3 @@ class TorchBackend:
         return [
             x.contiguous().numpy() for x in self._deployed(torch.tensor(image), torch.tensor(rays))
         ]
-
-    def __call__(self, rgb: Bytes, rays: Floats, full_resolution: bool) -> tuple[Bytes, Geometry]:
-        return run_model(self.outputs, rgb, rays, full_resolution)

@@ -1,8 +1,10 @@
 """Checkpoints to ONNX."""
 
+import json
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -14,6 +16,7 @@ from aquamds_ros.inference.onnx_runtime import OnnxRuntimeBackend
 from aquamds_training import checkpoints
 from aquamds_training.deployed import TorchBackend, deploy
 
+ORIGIN_KEY = "aquamds_origin"  # in the ONNX metadata, as JSON
 OPSET = 18  # TensorRT 10 misreads some later operators
 _IR_VERSION = 8  # the oldest that holds opset 18, for the ONNX Runtime builds on Jetsons
 
@@ -47,8 +50,9 @@ def export(checkpoint: Path, target: Path) -> None:
         *graph.initializer,
     ):
         del part.metadata_props[:]
+    origin = json.dumps(_origin(checkpoints.load(checkpoint)[1]))
     model.ir_version = _IR_VERSION
-    onnx.helper.set_model_props(model, {FORMAT_KEY: str(FORMAT_VERSION)})
+    onnx.helper.set_model_props(model, {FORMAT_KEY: str(FORMAT_VERSION), ORIGIN_KEY: origin})
     with atomic(target) as partial:
         partial.write_bytes(model.SerializeToString())
         check_agreement(OnnxRuntimeBackend(partial, threads=1), TorchBackend(deployed), "fp32")
@@ -63,6 +67,13 @@ def slim(checkpoint: Path, target: Path, snow: Path | None) -> None:
         name: value.half() if value.ndim > 1 else value
         for name, value in network.state_dict().items()
     }
-    checkpoints.save(
-        target, {"weights": weights}, {key: notes[key] for key in ("network", "options")}
-    )
+    kept = {key: notes[key] for key in ("network", "options")} | {"origin": _origin(notes)}
+    if snow:
+        kept["origin"] |= {"snow": _origin(checkpoints.load(snow)[1])}
+    checkpoints.save(target, {"weights": weights}, kept)
+
+
+def _origin(notes: dict[str, Any]) -> dict[str, Any]:
+    """A run's recipe, steps, commit, parents and data; slimmed weights carry them on."""
+    run = {key: notes[key] for key in ("recipe", "step") if key in notes}
+    return notes.get("origin", run | notes.get("provenance", {}))

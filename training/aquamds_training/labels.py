@@ -34,13 +34,14 @@ def read_label(path: Path) -> Floats:
     return depth
 
 
-def write_label(image: Path, teacher: str, depth: Floats, normals: Floats) -> None:
+def write_label(image: Path, teacher: str, depth: Floats, normals: Floats | None = None) -> None:
     """Depth is written last, and so marks the label as complete."""
     finite = np.isfinite(depth)
     scale = _MEDIAN / np.median(depth[finite]) if finite.any() else 1
     values = np.nan_to_num((depth * scale).round().clip(1, _OPEN_WATER - 1))
     values[np.isposinf(depth)] = _OPEN_WATER
-    rgbd.write_normals(normals_path(image, teacher), normals)
+    if normals is not None:
+        rgbd.write_normals(normals_path(image, teacher), normals)
     write_image(depth_path(image, teacher), values.astype(np.uint16))
 
 

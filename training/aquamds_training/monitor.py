@@ -26,7 +26,7 @@ class Monitor:
 
     def add(self, terms: dict[str, Tensor], progress: float) -> None:
         for name, value in terms.items():
-            self._terms[name].append(value.detach())
+            self._terms[name].append(value.detach().clone())
         self._bar.update(int(min(progress, 1) * 100) - self._bar.n)
 
     def report(self, step: int, progress: float, batch: Batch, prediction: Prediction) -> None:

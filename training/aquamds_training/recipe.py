@@ -27,15 +27,15 @@ class DatasetConfig(_Strict):
     folder: str  # {data} and {runs} stand for the options of those names
     count: PositiveFloat  # samples in a batch, on average
     # What is done to the image. blank: black, blinded or silted out. jitter: light and haze.
-    water: Literal["wide", "paper", "none", "blank", "jitter"]
+    # clear, lamps: the wide mode, with that kind of water only.
+    water: Literal["wide", "clear", "lamps", "paper", "none", "blank", "jitter"]
     labels: str = "zoe"  # photos: the teacher, or `best` for the choice of `aquamds select`
-    # A power on depth. On simulated frames, the teachers span only 0.8 of the true log depth, and
-    # a student that is unsure spans less than its labels.
-    stretch: PositiveFloat = 1.0
     depth_weight: NonNegativeFloat = 1.0
     colour_weight: NonNegativeFloat = 1.0
     snow: bool = True
     turned: Share = 0.2  # the share that is turned by a right angle or two
+    zoom: Annotated[float, Field(ge=0, lt=1)] = 0.45  # the most of the width that a crop leaves out
+    overlays: Share = 0.0  # the share with letterbox bars, burnt-in text or a gripper
     held_out: Share = 0.0  # the last part of each subfolder, which training never sees
 
 
@@ -85,6 +85,8 @@ class Recipe(_Strict):
     ema: Share = 0.995
     mixed_precision: bool = True
     batch_factor: PositiveInt = 1  # multiplies every source's count
+    batches_at_once: PositiveInt = 1  # made together, which on a GPU costs little more than one
+    cuda_graph: bool = False  # on one GPU, replay each step as a graph
     seed: Annotated[int, Field(ge=0)] = 0
 
     @pydantic.model_validator(mode="after")
@@ -93,6 +95,11 @@ class Recipe(_Strict):
             raise ValueError("give minutes or steps")
         if sum(source.count for source in self.data) < 1:
             raise ValueError("the sources' counts must add up to at least 1")
+        total = round(sum(source.count for source in self.data) * self.batch_factor, 6)
+        if (self.batches_at_once > 1 or self.cuda_graph) and total % 1:
+            raise ValueError(
+                "batches_at_once and cuda_graph need counts that add up to a whole number"
+            )
         return self
 
 

@@ -5,22 +5,26 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed, nn
+from torch.nn import functional
 from torch.utils.data import DataLoader
 
 from aquamds_ros.core.errors import AquaError, InputError
 from aquamds_training import checkpoints, networks
-from aquamds_training.data.batches import Batch, Batches
+from aquamds_training.cuda_graph import Graphed
+from aquamds_training.data.batches import CAMERA_FACTOR, Batch, Batches
 from aquamds_training.devices import best_device, bfloat16
 from aquamds_training.losses import losses
 from aquamds_training.monitor import Monitor
 from aquamds_training.networks.prediction import Prediction
 from aquamds_training.optimisers import Optimisers
+from aquamds_training.provenance import commit, digest
 from aquamds_training.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -34,28 +38,40 @@ class Run:
         self.recipe, self.path = recipe, folder / "checkpoint.safetensors"
         self.step, self.seconds = 0, 0.0
         torch.manual_seed(recipe.seed)
-        self.network = networks.build(recipe.network, recipe.options)
-        resuming = self.path.exists()
-        if not resuming:
+        groups, notes = checkpoints.load(self.path) if self.path.exists() else ({}, {})
+        self._options = notes.get("options", recipe.options)
+        self.provenance = notes.get("provenance", {})
+        if notes:
+            self._check_recipe(Recipe.model_validate(notes["recipe"]))
+        self.network = networks.build(recipe.network, self._options)
+        if not notes:
             self._initialise()
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network).requires_grad_(False)
         self.optimisers = Optimisers(self.network, recipe.optimiser)
-        if resuming:
-            self._resume()
+        self._averaged, self._current = (
+            [x.detach() for x in (*net.parameters(), *net.buffers()) if x.is_floating_point()]
+            for net in (self.average, self.network)
+        )
+        self._norms = torch.zeros((), device=device)  # their sum, read only when saving
+        if notes:
+            self.network.load_state_dict(groups["training"])
+            self.average.load_state_dict(groups["weights"])
+            self.optimisers.restore(groups["optimiser"])
+            self.step, self.seconds = notes["step"], notes["seconds"]
+            log.info("resuming from step %d", self.step)
 
     def _initialise(self) -> None:
         if self.recipe.pretrained:
             if not hasattr(self.network, "load_pretrained"):
                 raise InputError(f"the {self.recipe.network} network has no pretrained encoder")
             self.network.load_pretrained()  # type: ignore[operator]
-        for name in self.recipe.start_from:
-            path = checkpoints.SHIPPED_WEIGHTS if name == "shipped" else Path(name)
+        parents = [checkpoints.located(name) for name in self.recipe.start_from]
+        for path in parents:
             checkpoints.start_from(self.network, path)
+        self.provenance = {"commit": commit(), "parents": [digest([path]) for path in parents]}
 
-    def _resume(self) -> None:
-        groups, notes = checkpoints.load(self.path)
-        before = Recipe.model_validate(notes["recipe"])
+    def _check_recipe(self, before: Recipe) -> None:
         changed = [
             key
             for key, value in before
@@ -65,20 +81,21 @@ class Run:
             raise InputError(
                 f"{self.path} was trained with another {', '.join(changed)}; choose a new folder"
             )
-        self.network.load_state_dict(groups["training"])
-        self.average.load_state_dict(groups["weights"])
-        self.optimisers.restore(groups["optimiser"])
-        self.step, self.seconds = notes["step"], notes["seconds"]
-        log.info("resuming from step %d", self.step)
 
     def save(self) -> None:
+        if not self._norms.isfinite():
+            raise AquaError(f"training diverged by step {self.step}; the last checkpoint is intact")
         groups = {
             "weights": self.average.state_dict(),
             "training": self.network.state_dict(),
             "optimiser": self.optimisers.state(),
         }
-        recipe = self.recipe.model_dump()
-        notes = {"network": recipe["network"], "options": recipe["options"], "recipe": recipe}
+        notes = {
+            "network": self.recipe.network,
+            "options": self._options,
+            "recipe": self.recipe.model_dump(),
+            "provenance": self.provenance,
+        }
         checkpoints.save(self.path, groups, notes | {"step": self.step, "seconds": self.seconds})
 
     @property
@@ -86,23 +103,41 @@ class Run:
         by_time = self.seconds / 60 / (self.recipe.minutes or torch.inf)
         return max(by_time, self.step / (self.recipe.steps or torch.inf))
 
-    def learn(self, model: nn.Module, batch: Batch) -> tuple[Prediction, dict[str, torch.Tensor]]:
+    def gradients(self, model: nn.Module, batch: Batch) -> tuple[Prediction, dict[str, Tensor]]:
         with bfloat16(batch.image.device, self.recipe.mixed_precision):
-            prediction = model(batch.image)
+            prediction = model(*_inputs(self.recipe.network, batch))
         terms = losses(prediction, batch, self.recipe.loss)
         self.network.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
-        if not nn.utils.clip_grad_norm_(self.network.parameters(), 2.0, foreach=True).isfinite():
-            raise AquaError(f"training diverged at step {self.step}; the last checkpoint is intact")
+        self._norms += nn.utils.clip_grad_norm_(self.network.parameters(), 2.0, foreach=True)
+        return prediction, terms
+
+    def update(self) -> None:
         self.optimisers.step(self.progress)
         self.step += 1
         pace = max(1 - self.recipe.ema, 10 / (self.step + 9))
-        averaged, current = (
-            [x.detach() for x in (*net.parameters(), *net.buffers()) if x.is_floating_point()]
-            for net in (self.average, self.network)
-        )
-        torch._foreach_lerp_(averaged, current, pace)
-        return prediction, terms
+        torch._foreach_lerp_(self._averaged, self._current, pace)
+
+
+def _inputs(network: str, batch: Batch) -> list[Tensor]:
+    if network == "snow":
+        return [functional.avg_pool2d(batch.image, CAMERA_FACTOR)]
+    return [batch.image, batch.rays] if network == "compact" else [batch.image]
+
+
+def _stream(batches: Batches, run: Run, loaders: int, device: torch.device) -> Iterator[Batch]:
+    first, done = divmod(run.step, run.recipe.batches_at_once)
+    loader = DataLoader(
+        batches,
+        None,
+        sampler=range(first, sys.maxsize),
+        num_workers=loaders,
+        pin_memory=device.type == "cuda",
+        prefetch_factor=1 if loaders else None,
+    )
+    for item, parts in enumerate(loader, first):
+        yield from batches.finish(parts, item, device)[done:]
+        done = 0
 
 
 @contextmanager
@@ -137,15 +172,17 @@ def train(
             model.compile()
         if distributed.is_initialized():
             model = nn.parallel.DistributedDataParallel(model)
-        steps = range(run.step, sys.maxsize)
-        loader = DataLoader(
-            batches, None, sampler=steps, num_workers=loaders, pin_memory=device.type == "cuda"
-        )
+        gradients: Callable[[Batch], tuple[Prediction, dict[str, Tensor]]]
+        gradients = partial(run.gradients, model)
+        if device.type == "cuda" and recipe.cuda_graph and not distributed.is_initialized():
+            gradients = Graphed(gradients)
+        if not run.step:
+            run.provenance["data"] = digest(batches.files)
         with closing(Monitor(folder, run.step)) if rank == 0 else nullcontext() as monitor:
             saved, started = run.seconds, None
-            for parts in loader:
-                batch = batches.finish(parts, run.step, device)
-                prediction, terms = run.learn(model, batch)
+            for batch in _stream(batches, run, loaders, device):
+                prediction, terms = gradients(batch)
+                run.update()
                 # The first step is left off the clock: it includes any compiling.
                 started = started or time.monotonic() - run.seconds
                 run.seconds = _agreed(time.monotonic() - started, device)

@@ -1,14 +1,19 @@
-# The snow finder, on close-ups with and without added snow.
+# The snow finder, on close-ups with real and drawn particles added.
 network: snow
+start_from: [shipped]
 size: [96, 96]
-steps: 15000
+minutes: 3
 ema: 0.998
-optimiser: {learning_rate: 0.006, weight_decay: 0.01}
+batch_factor: 2
+batches_at_once: 8
+cuda_graph: true
+optimiser: {learning_rate: 0.005, weight_decay: 0.01}
 data:
-  - {kind: photos, folder: "{data}/underwater", water: jitter, count: 11, held_out: 0.1}
-  - {kind: photos, folder: "{data}/underwater", water: none, count: 6, held_out: 0.1}
-  # Sand grains, ropes and small fish that are known not to be snow.
-  - {kind: simulated, folder: "{runs}/simulated/train", water: wide, count: 6}
-  - {kind: rgbd, folder: "{data}/rgbd", water: paper, count: 6, held_out: 0.1}
+  - {kind: photos, folder: "{runs}/labelled/whole", water: jitter, count: 12}
+  - {kind: photos, folder: "{runs}/labelled/whole", water: none, count: 8}
+  - {kind: photos, folder: "{runs}/labelled/whole", water: none, count: 3, snow: false}
+  # Sand grains, ropes, nets and small fish that are known not to be snow.
+  - {kind: simulated, folder: "{runs}/simulated", water: wide, count: 4}
+  - {kind: rgbd, folder: "{data}/rgbd", water: paper, count: 2, held_out: 0.1}
   - {kind: rgbd, folder: "{data}/rgbd", water: none, count: 2, held_out: 0.1, snow: false}
   - {kind: rgbd, folder: "{data}/rgbd", water: blank, count: 1, held_out: 0.1}

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from aquamds_ros import Camera
-from aquamds_ros.core.arrays import Bytes, Floats
+from aquamds_ros.core.arrays import Bytes, Floats, unit
 from aquamds_synthesis.simulator.materials import shade
-from aquamds_synthesis.simulator.scene import Scene, unit
+from aquamds_synthesis.simulator.scene import Scene
 from aquamds_synthesis.spectra import GAMMA
 
 _BLOCK = 4  # shadow rays differ within a block of pixels, and are averaged over it

@@ -7,7 +7,7 @@ from embreex.mesh_construction import TriangleMesh
 from embreex.rtcore_scene import EmbreeScene
 from scipy import spatial
 
-from aquamds_ros.core.arrays import Floats, Mask
+from aquamds_ros.core.arrays import Floats, Mask, unit
 from aquamds_synthesis.draws import Rng, log_uniform, sometimes
 from aquamds_synthesis.simulator.materials import Material, draw_material
 from aquamds_synthesis.simulator.props import PROPS
@@ -29,10 +29,6 @@ def _triangles(grids: Floats) -> Floats:
     index = np.arange(grids[..., 0].size, dtype=np.int32).reshape(grids.shape[:3])
     a, b, c, d = index[:, :-1, :-1], index[:, :-1, 1:], index[:, 1:, :-1], index[:, 1:, 1:]
     return np.stack([a, b, c, b, d, c], -1).reshape(-1, 3)
-
-
-def unit(vectors: Floats) -> Floats:
-    return vectors / (np.sqrt(np.einsum("...c,...c->...", vectors, vectors))[..., None] + 1e-20)
 
 
 class Scene:

@@ -133,7 +133,8 @@ class Stacked:
 
     def __getattr__(self, name: str) -> Tensor:
         values = torch.tensor([getattr(member, name) for member in self.members])
-        return values.float().view(len(self.members), -1, 1, 1).to(self.device)
+        setattr(self, name, values.float().view(len(self.members), -1, 1, 1).to(self.device))
+        return getattr(self, name)
 
     def having(self, name: str) -> tuple[list[int], "Stacked"]:
         """The members for which a field is not zero, so that the rest skip that effect's work."""

@@ -8,32 +8,36 @@ import numpy as np
 
 from aquamds_ros import Camera
 from aquamds_ros.core.arrays import Bytes, Floats, Size
-from aquamds_ros.inference.model import WORK_SIZE
 from aquamds_synthesis.draws import Rng, log_uniform
 from aquamds_training.data.samples import Sample
+
+_ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+_UNKNOWN_FOCAL = (0.55, 1.25)  # times the assumed
 
 
 class Crop(NamedTuple):
     image: Bytes
     depth: Floats
-    rays: Floats
-    normals: Floats  # zeros unless a teacher gave them
+    camera: Camera
+    normals: Floats | None  # a teacher's
     pose: Floats
 
 
-def draw_crop(rng: Rng, frame: Sample, size: Size, turned: float, close_up: bool = False) -> Crop:
+def draw_crop(
+    rng: Rng, frame: Sample, size: Size, turned: float, zoom: float = 0.45, close_up: bool = False
+) -> Crop:
     """Most of the frame, stretched to `size` as the pipeline stretches any camera's image.
 
-    A `close_up` is instead a small part, at about the scale at which the snow finder sees it.
+    A `close_up` is instead a small part, with the photo's own pixels or somewhat magnified.
     """
     turns = int(rng.choice([1, 3, 2], p=(0.45, 0.45, 0.1))) if rng.random() < turned else 0
     camera = frame.camera
     if close_up:
-        zoom = log_uniform(rng, 0.9, 1.9) * max(camera.width, camera.height) / WORK_SIZE[0]
-        width, height = min(size[0] * zoom, camera.width), min(size[1] * zoom, camera.height)
+        step = log_uniform(rng, 0.45, 1.1)
+        width, height = min(size[0] * step, camera.width), min(size[1] * step, camera.height)
     else:
         aspect = log_uniform(rng, 1.15, 1.85)
-        width = min(camera.width, camera.height * aspect) * (1 - 0.45 * rng.random() ** 1.5)
+        width = min(camera.width, camera.height * aspect) * (1 - zoom * rng.random() ** 1.5)
         height = width / aspect
     left, top = rng.uniform(0, (camera.width - width, camera.height - height))
     upright = size[::-1] if turns % 2 else size
@@ -53,24 +57,28 @@ def draw_crop(rng: Rng, frame: Sample, size: Size, turned: float, close_up: bool
         smooth = 1 / cut(1 / frame.depth, cv2.INTER_LINEAR)
         depth = np.where(np.abs(smooth / nearest - 1) < 0.05, smooth, nearest)
     image = cut(frame.image, cv2.INTER_LINEAR)
-    normals = (
-        np.zeros(image.shape, "f4")
-        if frame.normals is None
-        else cut(frame.normals, cv2.INTER_LINEAR)
-    )
 
     # Turning and mirroring the image is the same as turning and mirroring the optical frame.
     mirror = -1 if rng.random() < 0.5 else 1
     cos, sin = round(math.cos(turns * math.pi / 2)), round(math.sin(turns * math.pi / 2))
     change = np.array([[mirror * cos, mirror * sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
-    image, depth, normals = (np.rot90(x, turns)[:, ::mirror] for x in (image, depth, normals))
+
+    def turn(values: Floats) -> Floats:
+        rotated = cv2.rotate(values, _ROTATIONS[turns]) if turns else values
+        return cv2.flip(rotated, 1) if mirror < 0 else rotated
+
+    normals = None
+    if frame.normals is not None:
+        normals = turn(cut(frame.normals, cv2.INTER_LINEAR)) @ change.T
     middle = (
         (left + width / 2 - 0.5 - camera.cx) / camera.fx,
         (top + height / 2 - 0.5 - camera.cy) / camera.fy,
     )
     centre = change[:2, :2] @ middle
     focal = np.array(size) / np.abs(change[:2, :2] @ (width / camera.fx, height / camera.fy))
-    rays = Camera(*size, *focal, *((np.array(size) - 1) / 2 - centre * focal)).rays(size)
+    if not frame.calibrated:  # any lens would do, so the network must not learn one
+        focal *= log_uniform(rng, *_UNKNOWN_FOCAL)
+    cropped = Camera(*size, *focal, *((np.array(size) - 1) / 2 - centre * focal))
     pose = frame.pose.astype(np.float32)
     pose[:3, :3] = pose[:3, :3] @ change.T
-    return Crop(image, depth, rays, normals if frame.normals is None else normals @ change.T, pose)
+    return Crop(turn(image), turn(depth), cropped, normals, pose)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from aquamds_ros.core.arrays import Bytes
 from aquamds_synthesis.draws import Rng, log_uniform, sometimes
+from aquamds_synthesis.rgbd import NOMINAL_DEPTH
 from aquamds_synthesis.tensors import resize
 from aquamds_synthesis.wide import snow
 from aquamds_synthesis.wide.sensor import luminance
@@ -41,31 +42,11 @@ def repainted(rng: Rng, clean: Bytes) -> Bytes:
     return cv2.transform(clean, np.eye(3) + own * sometimes(rng, 0.6, rng.uniform(0, 1.6)))
 
 
-def roped(rng: Rng, image: Bytes) -> Bytes:
-    """Sometimes with bright ropes or tapes across it, which the snow finder must leave alone."""
-    if rng.random() < 0.65:
-        return image
-    side, layer = max(image.shape), np.zeros(image.shape, np.uint8)
-    along = np.linspace(-1, 1, 24)[:, None]
-    for _ in range(rng.integers(1, 4)):
-        angle = rng.uniform(0, np.pi)
-        path = rng.uniform(0, side, 2) + along * side * 1.5 * np.array(
-            [np.cos(angle), np.sin(angle)]
-        )
-        path += along**2 * rng.normal(0, side / 4, 2)
-        colour = rng.uniform(25, 140) * np.array([1 - sometimes(rng, 0.5, rng.random()), 1, 1])
-        thickness = int(rng.choice([1, 1, 2, 3, 5]))
-        cv2.polylines(
-            layer, [(path * 8).astype(np.int32)], False, colour.tolist(), thickness, cv2.LINE_AA, 3
-        )
-    return cv2.add(image, layer)
-
-
 def jitter(rng: Rng, image: Tensor, depth: Tensor) -> Tensor:
     """Other light on a real photo: more haze, less red, another exposure, sometimes no colour."""
     count = len(image)
     haze = _drawn([sometimes(rng, 0.4, rng.uniform(0, 0.5)) for _ in range(count)], image)
-    far = 1 - torch.exp(-haze * depth.nan_to_num(2.5, 30) / 2.5)
+    far = 1 - torch.exp(-haze * depth.nan_to_num(NOMINAL_DEPTH, 30) / NOMINAL_DEPTH)
     veil = image.mean((2, 3), keepdim=True) * _drawn(
         rng.uniform((0.2, 0.6, 0.6), 1.2, (count, 3)), image
     )
@@ -95,13 +76,19 @@ def blank(rng: Rng, image: Tensor, snowy: bool) -> Tensor:
     return _noisy(rng, flat, 0.03)
 
 
-def specks(rng: Rng, image: Tensor, pixel: float) -> Tensor:
-    """Snow in front of everything, slightly tinted; a quarter of the images get none."""
+def specks(rng: Rng, image: Tensor, pixel: float, chance: float = 0.75, most: float = 40) -> Tensor:
+    """Snow in front of everything, slightly tinted, in the share `chance` of the images."""
     height, width = image.shape[-2:]
     particles = [
         snow.draw_particles(
             rng,
-            round(sometimes(rng, 0.75, log_uniform(rng, 2, 40)) * width * height / pixel**2 / 1e4),
+            round(
+                sometimes(rng, chance, log_uniform(rng, most / 20, most))
+                * width
+                * height
+                / pixel**2
+                / 1e4
+            ),
             width,
             height,
             pixel * log_uniform(rng, 0.8, 1.6),

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,13 +14,16 @@ from aquamds_ros import Camera
 from aquamds_ros.core.arrays import Bytes, Floats, size_of
 from aquamds_ros.core.errors import InputError, about
 from aquamds_ros.core.images import shrink
-from aquamds_ros.io.images import find_images, read_image, read_map
+from aquamds_ros.io.images import find_images, read_image
 from aquamds_synthesis import rgbd
+from aquamds_synthesis.rgbd import NOMINAL_DEPTH
 from aquamds_synthesis.wide.single import LEVEL
 from aquamds_training import labels
+from aquamds_training.data.particles import FAINTEST, without_particles
 from aquamds_training.recipe import DatasetConfig
 
 LONGEST_SIDE = 512
+_FEWEST_PARTICLE_PIXELS = 150  # in a photo whose particles are worth reusing
 _KEPT_BYTES = 2.4e9  # for each source; frames past it are decoded each time
 
 
@@ -31,6 +36,7 @@ class Sample(NamedTuple):
     pose: Floats = LEVEL
     normals: Floats | None = None  # a teacher's; otherwise they follow from the depth
     knows_water: bool = True  # whether finite depth means a surface
+    calibrated: bool = True  # false if the camera is assumed, and no normals depend on that
 
 
 def split(images: list[Path], held_out: float) -> tuple[list[Path], list[Path]]:
@@ -65,23 +71,26 @@ def _in_air(image: Path, depth: Path, /) -> Sample:
     with about(depth):
         metres = rgbd.filled(rgbd.read_depth(depth), size_of(clean))
     return Sample(
-        clean, metres * (2.5 / np.median(metres)), Camera.from_field_of_view(*size_of(clean))
+        clean,
+        metres * (NOMINAL_DEPTH / np.median(metres)),
+        Camera.from_field_of_view(*size_of(clean)),
     )
 
 
 def _photo(image: Path, label: Path, /) -> Sample:
-    rgb, depth = shrunk(read_image(image)), labels.read_label(label) * 2.5
-    mask, normals = rgbd.beside(image, "water.png"), label.with_suffix(".normals.png")
-    if mask.exists():
-        water = cv2.resize(read_map(mask), size_of(depth)) > 127
+    photo = read_image(image)
+    rgb, depth = shrunk(photo), labels.read_label(label) * NOMINAL_DEPTH
+    water, normals = rgbd.read_water(image, size_of(depth)), label.with_suffix(".normals.png")
+    if water is not None:
         depth[np.isinf(depth)] = np.nan
         depth[water] = np.inf
     return Sample(
         rgb,
         depth,
-        Camera.from_field_of_view(*size_of(rgb)),
+        rgbd.read_camera(image, size_of(photo)).resized(size_of(rgb)),
         normals=cv2.resize(rgbd.read_normals(normals), (128, 96)) if normals.exists() else None,
-        knows_water=mask.exists() or bool(np.isinf(depth).any()),
+        knows_water=water is not None or bool(np.isinf(depth).any()),
+        calibrated=normals.exists() or rgbd.beside(image, "json").exists(),
     )
 
 
@@ -105,40 +114,55 @@ def _as_clean(photo: Sample) -> Sample | None:
     return photo._replace(image=((photo.image - black) * gains).clip(0, 255).astype(np.uint8))
 
 
+def _for_snow(image: Path) -> tuple[Sample, Bytes]:
+    """A photo without its particles, and the light that they had added."""
+    rgb = shrunk(read_image(image))
+    water = rgbd.read_water(image, size_of(rgb))
+    clean, flat = without_particles(rgb, water), np.full((2, 2), NOMINAL_DEPTH, np.float32)
+    return Sample(clean, flat, Camera.from_field_of_view(*size_of(rgb))), cv2.subtract(rgb, clean)
+
+
 class Samples:
-    def __init__(self, source: DatasetConfig) -> None:
-        folder = Path(source.folder)
+    """With `for_snow`, photos need no labels, and their particles are moved to `particles`."""
+
+    def __init__(self, source: DatasetConfig, for_snow: bool = False) -> None:
+        folder, for_snow = Path(source.folder), for_snow and source.kind == "photos"
         if source.kind in ("simulated", "rgbd"):
             pairs = dict(rgbd.find_pairs(folder, None).values())
-            self._read, wanted = (
-                _simulated if source.kind == "simulated" else _in_air,
-                "N.depth.png",
-            )
+            self._read = _simulated if source.kind == "simulated" else _in_air
+            wanted = "N.depth.png"
         else:
-            pairs = {p: labels.depth_path(p, source.labels) for p in find_images(folder).values()}
+            photos = find_images(folder).values()
+            pairs = {p: p if for_snow else labels.depth_path(p, source.labels) for p in photos}
             self._read, wanted = _photo, labels.depth_path(Path("N"), source.labels).name
-        self._pairs = [
+        self.pairs = [
             (p, pairs[p]) for p in split(list(pairs), source.held_out)[0] if pairs[p].exists()
         ]
         self._kept: dict[int, Sample] = {}
         self._bytes = 0
-        if source.kind == "clear":
-            cleaned = ((pair, _as_clean(_photo(*pair))) for pair in self._pairs)
-            clear = [(pair, frame) for pair, frame in cleaned if frame]
-            self._pairs = [pair for pair, _ in clear]
-            self._kept = {index: frame for index, (_, frame) in enumerate(clear)}
-        if not self._pairs:
+        self.particles: list[Bytes] = []
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            if source.kind == "clear":
+                cleaned = pool.map(lambda pair: _as_clean(_photo(*pair)), self.pairs)
+                clear = {pair: one for pair, one in zip(self.pairs, cleaned, strict=True) if one}
+                self.pairs, self._kept = list(clear), dict(enumerate(clear.values()))
+            elif for_snow:
+                for index, (one, light) in enumerate(pool.map(_for_snow, dict(self.pairs))):
+                    self._kept[index] = one
+                    if (light[::2, ::2, 1] > FAINTEST).sum() * 4 > _FEWEST_PARTICLE_PIXELS:
+                        self.particles.append(light)
+        if not self.pairs:
             raise InputError(
                 f"{folder} holds no {source.kind} frames: images with {wanted} beside them"
             )
 
     def __len__(self) -> int:
-        return len(self._pairs)
+        return len(self.pairs)
 
     def __getitem__(self, index: int) -> Sample:
         if index in self._kept:
             return self._kept[index]
-        frame = self._read(*self._pairs[index])
+        frame = self._read(*self.pairs[index])
         self._bytes += frame.image.nbytes + frame.depth.nbytes
         if self._bytes < _KEPT_BYTES:
             self._kept[index] = frame

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aquamds_synthesis.tensors import blur
+from aquamds_synthesis.tensors import blur, resize
 from aquamds_synthesis.wide.sensor import luminance
 from aquamds_training.data.batches import Batch
-from aquamds_training.losses.parts import Terms, bands
+from aquamds_training.losses.parts import Terms, bands, chosen_rows, sized
 from aquamds_training.losses.unpaired import unpaired_terms
 from aquamds_training.networks.prediction import Colour, Snow
 from aquamds_training.recipe import Loss
@@ -25,13 +25,14 @@ def _liveliness(image: Tensor) -> Tensor:
 def colour_terms(colour: Colour, batch: Batch, weights: Loss) -> Terms:
     """Each kind of image has terms of its own, so only its rows are worked on."""
     for terms, has_target in ((_against_target, 1), (unpaired_terms, 0)):
-        rows = ((batch.has_target == has_target) & (batch.colour_weight > 0)).flatten()
-        if not rows.any():
+        weight = batch.colour_weight * (batch.has_target == has_target)
+        rows = chosen_rows(weight > 0)
+        if not len(weight[rows]):
             continue
         # Every other pixel, not their mean: the gain must meet noise and detail as they are.
         some = Batch(*(x[..., ::2, ::2][rows] for x in batch))
         for name, value in terms(Colour(*(x[rows] for x in colour)), some, weights):
-            yield name, value * some.colour_weight * rows.float().mean()
+            yield name, value * weight[rows] * len(value) / len(weight)
 
 
 def _against_target(colour: Colour, batch: Batch, weights: Loss) -> Terms:
@@ -44,15 +45,19 @@ def _against_target(colour: Colour, batch: Batch, weights: Loss) -> Terms:
 
 
 def snow_terms(snow: Snow, batch: Batch) -> Terms:
-    added = (batch.image - batch.target).amax(1, keepdim=True)
-    inside = (added > 0.015).float()
+    """The batch has a camera's resolution, which is finer than the finder's."""
+    light, factor = batch.image - batch.target, batch.image.shape[3] // snow.logit.shape[3]
+    added = functional.max_pool2d(light.amax(1, keepdim=True), factor)
+    inside = (added > 0.02).float()
     # A bright particle matters more than its faint rim, and a false alarm the more it would clip.
-    peaks = (batch.target - blur(blur(batch.target))).amax(1, keepdim=True).relu()
-    cost = 1 + inside * 25 * added + (1 - inside) * 20 * peaks
-    yield "snow", 10 * functional.binary_cross_entropy_with_logits(snow.logit, inside, cost)
-    light, within = (functional.avg_pool2d(x, 2) for x in (batch.image - batch.target, inside))
-    yield "snow_amount", 50 * (snow.amount - light).abs() * within
+    # Where there is nothing to clip, the ceiling may lie low, and catch specks too small to see.
+    peaks = (batch.target - resize(sized(batch.target, snow.amount), light.shape)).relu()
+    peaks = functional.max_pool2d(peaks.amax(1, keepdim=True), factor)
+    cost = inside * (1 + 20 * added) + (1 - inside) * (0.03 + 25 * (peaks - 0.01).relu())
+    yield "snow", 5 * functional.binary_cross_entropy_with_logits(snow.logit, inside, cost)
+    missed = (snow.amount - sized(light, snow.amount)).abs()
+    yield "snow_amount", 50 * missed * (sized(inside, snow.amount) + 0.05)
     # Removing haze multiplies whatever is left, and a rim shows most.
     error = snow.repaired(batch.image) - batch.target
     edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
-    yield "snow_left", 300 * (error.abs() + edges)
+    yield "snow_left", 300 * (error.abs() + error.relu() + edges)

@@ -33,6 +33,11 @@ def without_worst(error: Tensor, known: Tensor, batch: Batch, share: float) -> T
     return known * ((error <= quantile(error, known, 1 - share)) | (batch.exact > 0))
 
 
+def chosen_rows(wanted: Tensor) -> Tensor | slice:
+    """The images to work a loss out for. A CUDA graph has fixed shapes, so it takes them all."""
+    return wanted.flatten() if wanted.is_cpu else slice(None)
+
+
 def sized(values: Tensor, like: Tensor) -> Tensor:
     return functional.avg_pool2d(values, values.shape[3] // like.shape[3])
 

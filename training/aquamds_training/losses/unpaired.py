@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from aquamds_synthesis.rgbd import NOMINAL_DEPTH
 from aquamds_synthesis.tensors import blur, resize
 from aquamds_synthesis.wide.sensor import luminance
 from aquamds_training.data.batches import Batch
@@ -47,7 +48,9 @@ def _cast(batch: Batch, enhanced: Tensor, clarity: Tensor) -> Tensor:
     Those that barely show may stay cool, and open water keeps its hue.
     """
     image, water = batch.image, batch.water
-    surface = (2.5 / batch.depth.nan_to_num(2.5, torch.inf)).clamp(max=1) ** 2 * (water != 1)
+    surface = (NOMINAL_DEPTH / batch.depth.nan_to_num(NOMINAL_DEPTH, torch.inf)).clamp(
+        max=1
+    ) ** 2 * (water != 1)
     weight = _regions(surface)
     means = _regions(torch.cat([enhanced, image[:, :2], 1 - clarity], 1) * surface)
     red, green, blue, red_before, green_before, faint = (means / (weight + 1e-3)).split(1, 1)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aquamds_ros.inference.model import MAP_SIZE
+from aquamds_synthesis.tensors import directions, length
 from aquamds_training.networks.blocks import (
     ConvNorm,
     GeometryHead,
@@ -70,11 +71,29 @@ class ColourHead(nn.Module):
             return Colour(mix, gain, level - gain * mixed(mix, mean))
 
 
-class Compact(nn.Module):
-    """Takes images of MAP_SIZE. `snow` runs before the rest, at twice that size."""
+class Lens(nn.Module):
+    """Features for the direction that each token looks in. They start at zero."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
+        self.hidden, self.out = nn.Conv2d(3, 32, 1), nn.Conv2d(32, width, 1, bias=False)
+        nn.init.zeros_(self.out.weight)
+
+    def forward(self, rays: Tensor) -> Tensor:
+        looks = directions(rays[..., 16::32, 16::32])
+        return self.out(self.hidden(3 * looks / length(looks)).relu())
+
+
+class Compact(nn.Module):
+    """Takes images of MAP_SIZE. `snow` runs before the rest, at twice that size.
+
+    The options describe the networks in checkpoints of format 1, which were not shown the rays, and
+    whose depth was exported with a power on it.
+    """
+
+    def __init__(self, rays: bool = True, depth_power: float = 1.0) -> None:
+        super().__init__()
+        self.depth_power = depth_power
         self.snow = SnowFinder().requires_grad_(False)  # trained by a recipe of its own
         self.encoder = MobileNet(channels=6)
         self.position = nn.Parameter(
@@ -102,16 +121,19 @@ class Compact(nn.Module):
         self.refine = ConvNorm(32, 32)
         self.geometry = GeometryHead(32)
         self.colour = ColourHead(32, WIDTHS[3])
+        self.lens = Lens(WIDTHS[3]) if rays else None
 
     def load_pretrained(self) -> None:
         self.encoder.load_imagenet()
 
-    def forward(self, image: Tensor) -> Prediction:
+    def forward(self, image: Tensor, rays: Tensor) -> Prediction:
         small = functional.avg_pool2d(image, 4)
         mean, std = moments(small)
         # The image twice: with its cast taken out, for shape; and raw, for haze and colour loss.
         seen = torch.cat([(image - mean) / std, (image + 0.03).log() + 1.2], 1)
         *skips, coarse = self.encoder(seen.contiguous(memory_format=torch.channels_last))
+        if self.lens is not None:
+            coarse = coarse + self.lens(rays)
         x = coarse = self.attention(coarse + self.position.to(coarse.dtype))
         for block, stage, skip in zip(self.decoder, self.stages, reversed(skips), strict=True):
             x = stage(block(x, skip))

@@ -58,7 +58,9 @@ class Snow(NamedTuple):
         return resize(self.behind(image), image.shape) + self.margin()
 
     def repaired(self, image: Tensor) -> Tensor:
-        return torch.minimum(image, self.ceiling(image))
+        """At the image's own resolution, which may be finer than the finder's."""
+        ceiling = self.ceiling(resize(image, self.logit.shape))
+        return torch.minimum(image, resize(ceiling, image.shape))
 
 
 class Prediction(NamedTuple):
