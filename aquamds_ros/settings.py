@@ -42,7 +42,7 @@ class CameraSettings:
         "", "A calibration file (ROS, OpenCV or Kalibr), used in place of camera_info", fixed=True
     )
     mask_file: str = _setting(
-        "", "An image of the frame's shape, black or transparent off the scene", fixed=True
+        "", "An image of the frame's shape, black where it is not the scene", fixed=True
     )
     field_of_view: float = _setting(
         0.0,
@@ -143,7 +143,9 @@ class OutputSettings:
     rgbd_size: int = _setting(640, "The most pixels along the RGB-D images' longer side", 64, 3840)
     odometry_frame: str = _setting("aquamds_odom", "The fixed frame of ~/odometry")
     tf_frame: str = _setting(
-        "", "Publish tf from odometry_frame to this frame, such as base_link; empty means no tf"
+        "",
+        "Publish tf from odometry_frame to this frame, such as base_link; empty means no tf",
+        fixed=True,
     )
 
 

@@ -20,7 +20,7 @@
       frame_id: "camera_optical"
       # A calibration file (ROS, OpenCV or Kalibr), used in place of camera_info.
       calibration_file: ""
-      # An image of the frame's shape, black or transparent off the scene.
+      # An image of the frame's shape, black where it is not the scene.
       mask_file: ""
       # Degrees across the longer side, under water, for when there is no calibration; 0 means
       # unknown. A number from 0 to 160.

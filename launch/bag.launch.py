@@ -1,6 +1,6 @@
 """The node on a playing bag: ros2 launch aquamds_ros bag.launch.py bag:=dive image:=/image"""
 
-from launch.actions import DeclareLaunchArgument, ExecuteProcess
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, Shutdown
 from launch.substitutions import LaunchConfiguration
 
 from aquamds_ros.node.launching import node_actions
@@ -12,7 +12,7 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("bag", description="the bag to play"),
-            *node_actions({"use_sim_time": True}),
-            ExecuteProcess(cmd=play, output="screen"),
+            *node_actions({"use_sim_time": True}, alone=False),
+            ExecuteProcess(cmd=play, output="screen", on_exit=Shutdown(reason="the bag has ended")),
         ]
     )

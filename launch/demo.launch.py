@@ -20,4 +20,6 @@ def generate_launch_description() -> LaunchDescription:
         "--namespace",
         LaunchConfiguration("namespace"),
     ]
-    return LaunchDescription([*node_actions(MOUNT), ExecuteProcess(cmd=publish, output="screen")])
+    return LaunchDescription(
+        [*node_actions(MOUNT, alone=False), ExecuteProcess(cmd=publish, output="screen")]
+    )

@@ -11,16 +11,18 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
-from aquamds_ros.core.errors import AquaError
+from aquamds_ros.core.errors import AquaError, InputError
 from aquamds_ros.node import parameters
 from aquamds_ros.node.inputs import Inputs
 from aquamds_ros.node.runtime import message_class, to_message
-from aquamds_ros.node.worker import Worker
+from aquamds_ros.node.worker import Worker, described
 from aquamds_ros.ros import diagnostics, messages, topics
 from aquamds_ros.ros.processor import Processor
+from aquamds_ros.ros.sensors import TF
 
 _TICK = 0.1  # seconds between looks at the publishers, and at whether diagnostics have changed
 _QUEUE = 5
+log = logging.getLogger("aquamds_ros")
 DONE = TransitionCallbackReturn.SUCCESS
 
 
@@ -32,11 +34,11 @@ class _ToRos(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # rclpy ties a severity to each calling line, so each needs a line of its own.
         if record.levelno >= logging.ERROR:
-            self._logger.error(record.getMessage())
+            self._logger.error(self.format(record))
         elif record.levelno >= logging.WARNING:
-            self._logger.warning(record.getMessage())
+            self._logger.warning(self.format(record))
         else:
-            self._logger.info(record.getMessage())
+            self._logger.info(self.format(record))
 
 
 class AquaNode(LifecycleNode):
@@ -44,7 +46,6 @@ class AquaNode(LifecycleNode):
 
     def __init__(self) -> None:
         super().__init__("aquamds")
-        log = logging.getLogger("aquamds_ros")
         log.handlers, log.propagate = [_ToRos(self.get_logger())], False
         self.settings = parameters.declare(self)
         parameters.on_change(self, configured=lambda: self._processor is not None)
@@ -81,13 +82,27 @@ class AquaNode(LifecycleNode):
 
     def on_configure(self, state: Any) -> Any:
         try:
+            self._offer_tf()
             self._processor, self._failure = Processor(self.settings), ""
-        except (AquaError, OSError) as error:
-            self._failure = str(error)
-            if self.executor:  # otherwise `spin_until` raises it
-                self.get_logger().error(self._failure)
-            return TransitionCallbackReturn.FAILURE
+        except Exception as error:  # rclpy would swallow it
+            return self._fail(error)
         return DONE
+
+    def _offer_tf(self) -> None:
+        if publisher := self._outputs.pop("/tf", None):
+            self.destroy_publisher(publisher)
+        if self.settings.output.tf_frame:
+            if not (kind := message_class(TF)):
+                raise InputError("output.tf_frame needs the tf2_msgs package")
+            self._outputs = {"/tf": self.create_publisher(kind, "/tf", 100), **self._outputs}
+
+    def _fail(self, error: Exception) -> Any:
+        self._failure = described(error)
+        if not isinstance(error, AquaError | OSError):
+            log.error(self._failure, exc_info=error)
+        elif self.executor:  # otherwise `spin_until` raises it
+            log.error(self._failure)
+        return TransitionCallbackReturn.FAILURE
 
     def on_activate(self, state: Any) -> Any:
         assert self._processor
@@ -95,8 +110,12 @@ class AquaNode(LifecycleNode):
         worker = Worker(
             self._processor, self._health, self._outputs, lambda: clock.now().nanoseconds * 1e-9
         )
-        self._active = Inputs(self, worker.offer_frame, worker.offer_other), worker
-        self._tick()
+        try:
+            self._active, self._failure = (Inputs(self, worker, self._processor), worker), ""
+        except Exception as error:  # rclpy would swallow it
+            worker.close()
+            return self._fail(error)
+        self._active[0].follow()
         return DONE
 
     def on_deactivate(self, state: Any) -> Any:
@@ -117,8 +136,8 @@ class AquaNode(LifecycleNode):
         if self._active and self._processor:
             inputs = self._active[0]
             self._processor.settings = self.settings
-            inputs.follow(self._processor)
-            statuses = self._health.report(self._processor, now, inputs.warnings(self._processor))
+            inputs.follow()
+            statuses = self._health.report(self._processor, now, inputs.report())
         else:
             level = diagnostics.ERROR if self._failure else diagnostics.WARN
             statuses = [
@@ -134,10 +153,10 @@ class AquaNode(LifecycleNode):
             )
 
     def spin_until(self, stop: threading.Event) -> None:
-        if self.settings.autostart:
-            if self.trigger_configure() != DONE:
-                raise AquaError(self._failure)
-            self.trigger_activate()
+        if self.settings.autostart and not (
+            self.trigger_configure() == DONE and self.trigger_activate() == DONE
+        ):
+            raise AquaError(self._failure)
         executor = SingleThreadedExecutor()
         executor.add_node(self)
         while not stop.is_set():

@@ -1,4 +1,4 @@
-"""Processes the newest frame. Receiving, the model and publishing each have a thread."""
+"""Processes the newest frame. Receiving, the pipeline and publishing each have a thread."""
 
 import logging
 import threading
@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from aquamds_ros.core.errors import InputError
+from aquamds_ros.core.errors import AquaError, InputError
 from aquamds_ros.io.message_spec import MessageSpec
 from aquamds_ros.node.runtime import to_message
-from aquamds_ros.ros import topics
+from aquamds_ros.ros import messages, topics
+from aquamds_ros.ros.camera_input import CameraFrame
 from aquamds_ros.ros.diagnostics import ERROR, WARN, Health
-from aquamds_ros.ros.images import Decoder
-from aquamds_ros.ros.processor import Processor, header_of, open_pipeline
+from aquamds_ros.ros.processor import Processor, open_backend
 from aquamds_ros.ros.tf_buffer import seconds_of
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,14 @@ _FAULTS_TO_REOPEN = 5
 _REOPEN_PAUSE = 5.0  # seconds
 
 
+def described(error: Exception) -> str:
+    """An unexpected error's own text may be empty, or mean nothing without its type."""
+    return str(error) if isinstance(error, AquaError | OSError) else repr(error)
+
+
 class Worker:
+    """`received` times are on `time.monotonic`'s clock, and `clock` gives ROS's."""
+
     def __init__(
         self,
         processor: Processor,
@@ -30,11 +37,10 @@ class Worker:
         publishers: Mapping[str, Any],
         clock: Callable[[], float],
     ) -> None:
-        self._processor, self._health = processor, health
+        self._processor, self.health = processor, health
         self._publishers, self._clock = publishers, clock
-        self._decode = Decoder(processor.settings.camera.bit_depth)
         self._changed = threading.Condition()
-        self._frame: tuple[Any, float, float] | None = None
+        self._frame: tuple[CameraFrame, float, float] | None = None
         self._others: deque[tuple[str, Any, float]] = deque(maxlen=4096)
         self._running = True
         self._faults, self._reopened = 0, -_REOPEN_PAUSE
@@ -43,21 +49,33 @@ class Worker:
         self._thread = threading.Thread(target=self._work, name="aquamds worker", daemon=True)
         self._thread.start()
 
-    def offer_frame(self, message: Any) -> None:
-        now = time.monotonic()
-        self._health.received(now, seconds_of(message.header))
+    def ros_time(self, monotonic: float) -> float:
+        return self._clock() - time.monotonic() + monotonic
+
+    def wanted(self) -> list[str]:
+        """The outputs that have a subscriber."""
+        names = [name for name, one in self._publishers.items() if one.get_subscription_count()]
+        self.health.idle = not names
+        return names
+
+    def offer_frame(self, frame: CameraFrame, received: float) -> None:
+        self.health.received(received, seconds_of(frame.header))
         with self._changed:
             if self._frame:
-                self._health.fault(
-                    "dropped", WARN, "frames arrive faster than they are processed", now
+                self.health.fault(
+                    "dropped", WARN, "frames arrive faster than they are processed", received
                 )
-            self._frame = message, self._clock(), now
+            self._frame = frame, self.ros_time(received), received
             self._changed.notify()
+
+    def reject_frame(self, cause: str) -> None:
+        self._fault("bad frames", WARN, f"bad frame: {cause}")
 
     def offer_other(self, topic: str, message: Any) -> None:
         with self._changed:
             self._others.append((topic, message, self._clock()))
-            self._changed.notify()
+            if len(self._others) > 64:  # otherwise the next frame is soon enough
+                self._changed.notify()
 
     def close(self) -> None:
         with self._changed:
@@ -80,26 +98,18 @@ class Worker:
                 if frame:
                     self._process(*frame)
             except InputError as error:
-                if self._health.fault("bad frames", WARN, f"bad frame: {error}", time.monotonic()):
-                    log.warning("bad frame: %s", error)
+                self.reject_frame(str(error))
             except Exception as error:  # whatever a back end raises, the next frame is needed
                 self._recover(error)
 
-    def _process(self, message: Any, arrival: float, received: float) -> None:
-        wanted = [
-            name
-            for name, publisher in self._publishers.items()
-            if publisher.get_subscription_count()
-        ]
-        self._health.idle = not wanted
-        if not wanted:
+    def _process(self, frame: CameraFrame, arrival: float, received: float) -> None:
+        if not (wanted := self.wanted()):
             return
-        output = self._processor.process_image(
-            self._decode(message), message.header, arrival, topics.FULL_RESOLUTION in wanted
-        )
+        self._processor.groups = {topics.WITH_TF[name].group for name in wanted}
+        output = self._processor.process_image(frame.rgb(), frame.header, arrival)
         self._faults = 0
         self._sending.result()  # so that results never queue
-        specs = topics.build_messages(output, header_of(message), wanted)
+        specs = topics.build_messages(output, messages.header_like(frame.header), wanted)
         self._sending = self._sender.submit(self._send, specs, received)
 
     def _send(self, specs: Iterator[tuple[str, MessageSpec]], received: float) -> None:
@@ -108,20 +118,24 @@ class Worker:
             for name, spec in specs:
                 self._publishers[name].publish(to_message(spec))
         except Exception as error:  # whatever DDS raises, the next frame is needed
-            if self._health.fault("dropped", ERROR, f"cannot publish: {error}", time.monotonic()):
-                log.error("cannot publish: %s", error)
+            self._fault("dropped", ERROR, f"cannot publish: {described(error)}", error)
         else:
             now = time.monotonic()
-            self._health.processed(now, now - received)
+            self.health.processed(now, now - received)
+
+    def _fault(self, count: str, level: int, message: str, error: Exception | None = None) -> None:
+        if self.health.fault(count, level, message, time.monotonic()):
+            unexpected = None if isinstance(error, AquaError) else error
+            log.log(logging.ERROR if level == ERROR else logging.WARN, message, exc_info=unexpected)
 
     def _recover(self, error: Exception) -> None:
-        now = time.monotonic()
-        if self._health.fault("back end faults", ERROR, f"back end fault: {error}", now):
-            log.error("back end fault: %s", error)
+        self._fault("back end faults", ERROR, f"back end fault: {described(error)}", error)
         self._faults += 1
+        now = time.monotonic()
         if self._faults >= _FAULTS_TO_REOPEN and now - self._reopened > _REOPEN_PAUSE:
             self._reopened = now
             try:
-                self._processor.pipeline = open_pipeline(self._processor.settings)
+                self._processor.video.reset()
+                self._processor.video.backend = open_backend(self._processor.settings)
             except Exception as again:
-                log.error("cannot reopen the back end: %s", again)
+                log.error("cannot reopen the back end: %s", described(again))

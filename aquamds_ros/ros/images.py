@@ -8,7 +8,7 @@ import numpy as np
 
 from aquamds_ros.core.arrays import Bytes, Floats
 from aquamds_ros.core.errors import InputError
-from aquamds_ros.core.images import check_size
+from aquamds_ros.core.images import at_least_two_pixels, check_size
 from aquamds_ros.io import codecs
 
 # For each layout: its channels, and OpenCV's conversion to RGB. OpenCV names a Bayer pattern by
@@ -54,10 +54,9 @@ class Decoder:
             pixels, layout = _viewed(data, message)
         if layout.startswith("bayer") and min(pixels.shape[:2]) < 3:
             raise InputError("a Bayer image must be at least 3 x 3")
-        pixels, conversion = self._eight_bits(pixels), _LAYOUTS[layout][1]
-        return (
-            np.ascontiguousarray(pixels) if conversion is None else cv2.cvtColor(pixels, conversion)
-        )
+        eight, conversion = self._eight_bits(at_least_two_pixels(pixels)), _LAYOUTS[layout][1]
+        rgb = eight if conversion is None else cv2.cvtColor(eight, conversion)
+        return np.ascontiguousarray(rgb[:, : pixels.shape[1]])
 
 
 def _viewed(data: Bytes, message: Any) -> tuple[Floats, str]:

@@ -1,12 +1,15 @@
 """The messages that are sent, each described once for the node and for bags."""
 
+import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from aquamds_ros.core.arrays import Bytes, Floats
 from aquamds_ros.core.camera import Camera
 from aquamds_ros.io.message_spec import MessageSpec, spec_of
+from aquamds_ros.scale.egomotion import Egomotion
 
 _FLOAT32 = 7  # PointField.datatype
 
@@ -18,6 +21,14 @@ def header(nanoseconds: int, frame_id: str) -> MessageSpec:
         stamp=spec_of("builtin_interfaces/Time", sec=sec, nanosec=nanosec),
         frame_id=frame_id,
     )
+
+
+def header_like(received: Any) -> MessageSpec:
+    return header(received.stamp.sec * 10**9 + received.stamp.nanosec, received.frame_id)
+
+
+def in_frame(head: MessageSpec, frame_id: str) -> MessageSpec:
+    return head._replace(fields={**head.fields, "frame_id": frame_id})
 
 
 def _bytes(values: Floats) -> Bytes:
@@ -91,6 +102,51 @@ def cloud(head: MessageSpec, points: Floats) -> MessageSpec:
     )
 
 
+def scan(head: MessageSpec, ranges: Floats, range_max: float) -> MessageSpec:
+    """The ranges go once round, from straight behind."""
+    step = 2 * math.pi / len(ranges)
+    return spec_of(
+        "sensor_msgs/LaserScan",
+        header=head,
+        angle_min=-math.pi,
+        angle_max=math.pi - step,
+        angle_increment=step,
+        time_increment=0.0,
+        scan_time=0.0,
+        range_min=0.0,
+        range_max=range_max,
+        ranges=ranges,
+        intensities=np.empty(0, np.float32),
+    )
+
+
+def odometry(head: MessageSpec, child_frame_id: str, motion: Egomotion) -> MessageSpec:
+    pose = motion.world_from_camera
+    return spec_of(
+        "nav_msgs/Odometry",
+        header=head,
+        child_frame_id=child_frame_id,
+        pose=spec_of(
+            "geometry_msgs/PoseWithCovariance",
+            pose=spec_of(
+                "geometry_msgs/Pose",
+                position=vector(pose.translation.tolist(), "Point"),
+                orientation=quaternion(pose.quaternion),
+            ),
+            covariance=np.ravel(motion.pose_covariance).astype(np.float64),
+        ),
+        twist=spec_of(
+            "geometry_msgs/TwistWithCovariance",
+            twist=spec_of(
+                "geometry_msgs/Twist",
+                linear=vector(motion.linear.tolist()),
+                angular=vector(motion.angular.tolist()),
+            ),
+            covariance=np.ravel(motion.twist_covariance).astype(np.float64),
+        ),
+    )
+
+
 def transforms(
     links: Iterable[tuple[MessageSpec, str, Sequence[float], Sequence[float]]],
 ) -> MessageSpec:
@@ -105,9 +161,7 @@ def transforms(
                 transform=spec_of(
                     "geometry_msgs/Transform",
                     translation=vector(translation),
-                    rotation=spec_of(
-                        "geometry_msgs/Quaternion", **dict(zip("xyzw", rotation, strict=True))
-                    ),
+                    rotation=quaternion(rotation),
                 ),
             )
             for head, child, translation, rotation in links
@@ -115,5 +169,9 @@ def transforms(
     )
 
 
-def vector(values: Sequence[float]) -> MessageSpec:
-    return spec_of("geometry_msgs/Vector3", **dict(zip("xyz", values, strict=True)))
+def vector(values: Sequence[float], kind: str = "Vector3") -> MessageSpec:
+    return spec_of(f"geometry_msgs/{kind}", **dict(zip("xyz", map(float, values), strict=True)))
+
+
+def quaternion(xyzw: Sequence[float]) -> MessageSpec:
+    return spec_of("geometry_msgs/Quaternion", **dict(zip("xyzw", map(float, xyzw), strict=True)))

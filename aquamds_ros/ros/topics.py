@@ -1,105 +1,125 @@
-"""What comes of one frame, and the topics that carry it."""
+"""The topics that carry a frame's Output."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import cv2
 
 from aquamds_ros.core.arrays import Bytes, Floats, size_of
-from aquamds_ros.core.camera import Camera
-from aquamds_ros.core.result import Result
-from aquamds_ros.depth.cloud import point_cloud
-from aquamds_ros.depth.validity import metric_depth
-from aquamds_ros.io import codecs, views
+from aquamds_ros.core.images import shrink
+from aquamds_ros.io import codecs
 from aquamds_ros.io.message_spec import MessageSpec
 from aquamds_ros.ros import messages
-from aquamds_ros.scale.tracker import Scale
-from aquamds_ros.settings import OutputSettings
+from aquamds_ros.ros.output import Output
+from aquamds_ros.ros.sensors import TF
 
-
-@dataclass(frozen=True)
-class Output:
-    """Anything beyond the pipeline's result is worked out only when it is asked for."""
-
-    rgb: Bytes
-    result: Result
-    camera: Camera | None  # None when uncalibrated
-    scale: Scale | None
-    settings: OutputSettings
-
-    @cached_property
-    def metric_depth(self) -> Floats:
-        assert self.camera and self.scale
-        return metric_depth(self.result, self.camera, self.scale, self.settings.min_confidence)
-
-    def cloud(self) -> Floats:
-        assert self.camera
-        return point_cloud(self.result, self.camera, self.metric_depth, self.settings.cloud_stride)
-
-    def preview(self) -> Bytes:
-        return views.preview(self.rgb, self.result, self.settings.preview_size)
+Make = Callable[[MessageSpec, Output], MessageSpec]  # from the frame's header
 
 
 class Topic(NamedTuple):
     kind: str
     group: str  # its name in `aquamds run --outputs`
-    needs: str | None  # the field of Output without which it is silent
-    make: Callable[[MessageSpec, Output], MessageSpec]
+    needs: tuple[str, ...]  # the attributes of Output without which it is silent
+    make: Make
 
 
-def _enhanced(head: MessageSpec, output: Output) -> MessageSpec:
-    pixels, encoding = output.result.enhanced, output.settings.encoding
-    return messages.image(
-        head, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if encoding == "bgr8" else pixels, encoding
-    )
+def _map(values: Callable[[Output], Floats], encoding: str = "32FC1") -> Make:
+    return lambda head, output: messages.image(head, values(output), encoding)
 
 
-def _info(head: MessageSpec, output: Output, like: Floats) -> MessageSpec:
-    assert output.camera
-    return messages.camera_info(head, output.camera.resized(size_of(like)))
+def _colour(image: Callable[[Output], Bytes]) -> Make:
+    def make(head: MessageSpec, output: Output) -> MessageSpec:
+        rgb, encoding = image(output), output.settings.output.encoding
+        pixels = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR) if encoding == "bgr8" else rgb
+        return messages.image(head, pixels, encoding)
+
+    return make
+
+
+def _info(like: Callable[[Output], Floats]) -> Make:
+    def make(head: MessageSpec, output: Output) -> MessageSpec:
+        assert output.camera
+        return messages.camera_info(head, output.camera.resized(size_of(like(output))))
+
+    return make
+
+
+def _rgbd_info(head: MessageSpec, output: Output) -> MessageSpec:
+    return messages.camera_info(head, output.rgbd_camera)
+
+
+def _cloud(head: MessageSpec, output: Output) -> MessageSpec:
+    return messages.cloud(head, output.cloud())
+
+
+def _scan(head: MessageSpec, output: Output) -> MessageSpec:
+    scan = output.settings.scan
+    return messages.scan(messages.in_frame(head, scan.frame), output.scan(), scan.range_max)
+
+
+def _odometry(head: MessageSpec, output: Output) -> MessageSpec:
+    assert output.egomotion
+    fixed = messages.in_frame(head, output.settings.output.odometry_frame)
+    return messages.odometry(fixed, head.fields["frame_id"], output.egomotion)
+
+
+def _tf(head: MessageSpec, output: Output) -> MessageSpec:
+    assert output.egomotion and output.camera_from_child
+    settings = output.settings.output
+    pose = output.egomotion.world_from_camera @ output.camera_from_child
+    fixed = messages.in_frame(head, settings.odometry_frame)
+    link = fixed, settings.tf_frame, pose.translation.tolist(), pose.quaternion
+    return messages.transforms([link])
+
+
+def _compressed(head: MessageSpec, output: Output) -> MessageSpec:
+    rgb, settings = output.result.enhanced, output.settings.output
+    width, height = size_of(rgb)
+    if (share := settings.compressed_size / max(width, height)) < 1:
+        rgb = shrink(rgb, (max(1, round(share * width)), max(1, round(share * height))))
+    return messages.jpeg(head, codecs.encode(rgb, ".jpg", settings.compressed_quality))
 
 
 def _preview(head: MessageSpec, output: Output) -> MessageSpec:
-    return messages.jpeg(
-        head, codecs.encode(output.preview(), ".jpg", output.settings.preview_quality)
-    )
+    quality = output.settings.output.preview_quality
+    return messages.jpeg(head, codecs.encode(output.preview(), ".jpg", quality))
 
 
-IMAGE, COMPRESSED, INFO, CLOUD = (
-    f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo", "PointCloud2")
+IMAGE, COMPRESSED, INFO, CLOUD, SCAN = (
+    f"sensor_msgs/msg/{name}"
+    for name in ("Image", "CompressedImage", "CameraInfo", "PointCloud2", "LaserScan")
 )
-FULL_RESOLUTION = "enhanced/image"
+ODOMETRY = "nav_msgs/msg/Odometry"
+_METRIC = ("scale",)
 # Under the node's own name, in the order they are sent: a planner's inputs first.
 TOPICS = {
-    "depth/camera_info": Topic(
-        INFO, "depth", "scale", lambda h, o: _info(h, o, o.result.relative_depth)
-    ),
-    "depth/image": Topic(
-        IMAGE, "depth", "scale", lambda h, o: messages.image(h, o.metric_depth, "32FC1")
-    ),
-    "points": Topic(CLOUD, "points", "scale", lambda h, o: messages.cloud(h, o.cloud())),
-    "depth/relative": Topic(
-        IMAGE, "relative", None, lambda h, o: messages.image(h, o.result.relative_depth, "32FC1")
-    ),
-    "depth/confidence": Topic(
-        IMAGE, "confidence", None, lambda h, o: messages.image(h, o.result.confidence, "32FC1")
-    ),
-    "normals/image": Topic(
-        IMAGE, "normals", None, lambda h, o: messages.image(h, o.result.normals, "32FC3")
-    ),
-    "enhanced/camera_info": Topic(INFO, "enhanced", "camera", lambda h, o: _info(h, o, o.rgb)),
-    FULL_RESOLUTION: Topic(IMAGE, "enhanced", None, _enhanced),
-    "preview/compressed": Topic(COMPRESSED, "preview", None, _preview),
+    "odometry": Topic(ODOMETRY, "odometry", ("egomotion",), _odometry),
+    "depth/camera_info": Topic(INFO, "depth", _METRIC, _info(lambda o: o.metric_depth)),
+    "depth/image": Topic(IMAGE, "depth", _METRIC, _map(lambda o: o.metric_depth)),
+    "scan": Topic(SCAN, "scan", ("scale", "level_from_camera"), _scan),
+    "points": Topic(CLOUD, "points", _METRIC, _cloud),
+    "depth/relative": Topic(IMAGE, "relative", (), _map(lambda o: o.result.relative_depth)),
+    "depth/confidence": Topic(IMAGE, "confidence", (), _map(lambda o: o.confidence)),
+    "depth/open_water": Topic(IMAGE, "open_water", (), _map(lambda o: o.result.open_water)),
+    "normals/image": Topic(IMAGE, "normals", (), _map(lambda o: o.result.normals, "32FC3")),
+    "enhanced/camera_info": Topic(INFO, "enhanced", ("camera",), _info(lambda o: o.rgb)),
+    "enhanced/image": Topic(IMAGE, "enhanced", (), _colour(lambda o: o.result.enhanced)),
+    "enhanced/image/compressed": Topic(COMPRESSED, "compressed", ("compressed_due",), _compressed),
+    "rgbd/camera_info": Topic(INFO, "rgbd", _METRIC, _rgbd_info),
+    "rgbd/depth": Topic(IMAGE, "rgbd", _METRIC, _map(Output.rgbd_depth)),
+    "rgbd/image": Topic(IMAGE, "rgbd", _METRIC, _colour(Output.rgbd_image)),
+    "preview/compressed": Topic(COMPRESSED, "preview", (), _preview),
 }
 GROUPS = tuple(dict.fromkeys(topic.group for topic in TOPICS.values()))
+COLOUR_GROUPS = {"enhanced", "compressed"}  # these need no motion and no scale
+# The node sends this too, first, if `output.tf_frame` asks for it.
+WITH_TF = {"/tf": Topic(TF, "tf", ("egomotion", "camera_from_child"), _tf), **TOPICS}
 
 
 def build_messages(
     output: Output, head: MessageSpec, wanted: Iterable[str]
 ) -> Iterator[tuple[str, MessageSpec]]:
     for name in wanted:
-        topic = TOPICS[name]
-        if topic.needs is None or getattr(output, topic.needs):
+        topic = WITH_TF[name]
+        if all(getattr(output, need) for need in topic.needs):
             yield name, topic.make(head, output)

@@ -6,23 +6,14 @@ import numpy as np
 import pytest
 
 pytest.importorskip("tf2_msgs")
-from rclpy.qos import DurabilityPolicy, QoSProfile
-
 from aquamds_ros.io.message_spec import spec_of
-from aquamds_ros.node.runtime import message_class, to_message
+from aquamds_ros.node.runtime import message_class
 from aquamds_ros.ros import messages
-from aquamds_ros.ros.processor import TF
+from aquamds_ros.ros.sensors import TF
 from support.rig import Rig, floats_of, range_reading
 
 AHEAD = (0, -(0.5**0.5), 0, 0.5**0.5)  # turns a Range's +x to the optical axis
 LISTEN = ("depth/image", "preview/compressed")
-
-
-def latch(rig, *links):
-    """From a publisher of its own, as each static_transform_publisher is."""
-    qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    publisher = rig.node.create_publisher(message_class(TF), "/tf_static", qos)
-    publisher.publish(to_message(messages.transforms(links)))
 
 
 def first_metres(rig, rgb, send_reading):
@@ -38,9 +29,9 @@ def first_metres(rig, rgb, send_reading):
 @pytest.mark.parametrize("moving", [False, True])
 def test_a_sounder_is_placed_through_links_from_two_publishers(dive, moving):
     with Rig("camera.field_of_view:=70", listen=LISTEN) as rig:
-        latch(rig, (messages.header(0, "body"), "camera", (0, 0, -0.5), (0, 0, 0, 1)))
+        rig.latch((messages.header(0, "body"), "camera", (0, 0, -0.5), (0, 0, 0, 1)))
         if not moving:
-            latch(rig, (messages.header(0, "body"), "sounder", (0, 0, 0), AHEAD))
+            rig.latch((messages.header(0, "body"), "sounder", (0, 0, 0), AHEAD))
         rig.publishers["/tf"] = rig.node.create_publisher(message_class(TF), "/tf", 10)
 
         def send_reading():
@@ -56,7 +47,7 @@ def test_a_dvl_gives_metres_until_it_loses_its_lock(dive):
     pytest.importorskip("marine_acoustic_msgs")
     with Rig("camera.field_of_view:=70", listen=LISTEN) as rig:
         down = (-np.sin(np.radians(35)), 0, 0, np.cos(np.radians(35)))  # for a tilt of 20 degrees
-        latch(rig, (messages.header(0, "camera"), "dvl", (0, 0, 0), down))
+        rig.latch((messages.header(0, "camera"), "dvl", (0, 0, 0), down))
 
         def send_reading(locked=True):
             fields = {"beam_ranges_valid": True, "beam_velocities_valid": locked}

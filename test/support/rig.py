@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import struct
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from aquamds_ros.node import transport
 
@@ -26,13 +28,14 @@ os.environ.pop("ROS_STATIC_PEERS", None)
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from aquamds_ros.io.message_spec import spec_of
 from aquamds_ros.node.runtime import message_class, to_message
 from aquamds_ros.ros import messages, topics
 from aquamds_ros.ros.diagnostics import DIAGNOSTICS
+from aquamds_ros.ros.sensors import TF
 
 NODE_ENVIRONMENT = dict(os.environ)  # without the profile, which the node must set by itself
 # A node whose back end raises on a pure red frame, and returns NaN on a pure green one.
@@ -74,8 +77,8 @@ def until(condition, seconds=20):
 
 
 def end(process):
-    """Ask first, since a killed process leaves its shared memory behind."""
-    process.terminate()
+    """Ask first: a killed process leaves its shared memory behind, and a launch its children."""
+    process.send_signal(signal.SIGINT)
     process.send_signal(signal.SIGCONT)
     with suppress(subprocess.TimeoutExpired):
         process.wait(5)
@@ -94,6 +97,9 @@ def python(*words, **options):
 
 
 def stamp_of(message):
+    if isinstance(message, bytes):
+        sec, nanosec = struct.unpack_from("<iI", message, 4)
+        return sec * 10**9 + nanosec
     return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
 
 
@@ -104,9 +110,22 @@ def floats_of(message):
 
 
 class Rig:
-    """A node in a namespace of its own, with a camera and listeners on this side."""
+    """A node in a namespace of its own, with a camera and listeners on this side.
 
-    def __init__(self, *parameters, listen=("depth/relative",), faulty=False, keep=100, wait=True):
+    `launch` starts it through camera.launch.py. With `raw`, what it sends is not deserialised.
+    """
+
+    def __init__(
+        self,
+        *parameters,
+        listen=("depth/relative",),
+        faulty=False,
+        keep=100,
+        wait=True,
+        launch=False,
+        raw=False,
+        remap=(),
+    ):
         if not rclpy.ok():
             transport.use_profile()
             rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -116,19 +135,22 @@ class Rig:
         program = ["-c", FAULTY_NODE] if faulty else ["-m", "aquamds_ros"]
         words = ["node", "--ros-args", "-r", f"__ns:={self.namespace}", "-p", "backend:=cpu"]
         words += [word for parameter in parameters for word in ("-p", parameter)]
+        words += [word for rule in remap for word in ("-r", rule)]
+        command = [sys.executable, *program, *words]
+        if launch:
+            command = ["ros2", "launch", "aquamds_ros", "camera.launch.py", "backend:=cpu"]
+            command += [f"namespace:={self.namespace}", *parameters, *remap]
         with self._log.open("w") as log:
             environment = NODE_ENVIRONMENT | {"ROS_LOG_DIR": self._folder.name}
-            self.process = subprocess.Popen(
-                [sys.executable, *program, *words], stdout=log, stderr=log, env=environment
-            )
-        self.node = rclpy.create_node("support.rig", namespace=self.namespace)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+        self.node = rclpy.create_node("rig", namespace=self.namespace)
         self.received = defaultdict(lambda: deque(maxlen=keep))
         self.arrivals = defaultdict(dict)  # by topic and stamp
         self.statuses, self.publishers, self.stamp = {}, {}, 10**12
         self.node.create_subscription(
             message_class(DIAGNOSTICS), "/diagnostics", self._diagnosed, 50
         )
-        self._subscriptions = [self._listen(name) for name in listen]
+        self._subscriptions = [self._listen(name, raw) for name in listen]
         self._running = True
         self._thread = threading.Thread(target=self._spin, daemon=True)
         self._thread.start()
@@ -146,13 +168,13 @@ class Rig:
         while self._running:
             executor.spin_once(0.05)
 
-    def _listen(self, name):
+    def _listen(self, name, raw):
         def on_message(message):
             self.received[name].append(message)
             self.arrivals[name][stamp_of(message)] = time.monotonic()
 
         return self.node.create_subscription(
-            message_class(topics.TOPICS[name].kind), f"aquamds/{name}", on_message, 20
+            message_class(topics.TOPICS[name].kind), f"aquamds/{name}", on_message, 20, raw=raw
         )
 
     def _diagnosed(self, message):
@@ -164,15 +186,21 @@ class Rig:
     def log(self):
         return self._log.read_text()
 
+    @property
+    def node_process(self):
+        started = psutil.Process(self.process.pid)
+        return [started, *started.children()][-1]
+
     def value(self, key):
         return {
             pair.key: pair.value for status in self.statuses.values() for pair in status.values
         }.get(key)
 
     def says(self, text):
-        return until(
-            lambda: [status for status in list(self.statuses.values()) if text in status.message]
-        )[0]
+        try:
+            return until(lambda: [s for s in list(self.statuses.values()) if text in s.message])[0]
+        except AssertionError:
+            raise AssertionError([s.message for s in self.statuses.values()], self.log) from None
 
     def connect(self, topic, kind, reliable=True):
         if topic in self.publishers:
@@ -189,6 +217,12 @@ class Rig:
         if topic not in self.publishers:
             self.connect(topic, spec.kind)
         self.publishers[topic].publish(to_message(spec))
+
+    def latch(self, *links):
+        """Static tf, from a publisher of its own, as each static_transform_publisher is."""
+        qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        publisher = self.node.create_publisher(message_class(TF), "/tf_static", qos)
+        publisher.publish(to_message(messages.transforms(links)))
 
     def header(self, step=0.1, frame="camera"):
         self.stamp += round(step * 1e9)

@@ -49,9 +49,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def send_udp(port, unit):
+def send_udp(port, unit, seconds=None):
+    """`seconds` replaces the time that the unit was coded with."""
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
         for datagram in unit.datagrams:
+            if seconds is not None:
+                datagram = datagram[:4] + round(seconds * 90_000).to_bytes(4, "big") + datagram[8:]
             sender.sendto(datagram, (LOOPBACK, port))
 
 
