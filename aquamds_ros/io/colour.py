@@ -1,6 +1,7 @@
 """Video frames to 8-bit RGB and back: the YUV matrix, its range, and high dynamic range."""
 
 from functools import cache
+from typing import Any
 
 import av
 import cv2
@@ -92,5 +93,5 @@ def bt709_frame(rgb: Bytes) -> av.VideoFrame:
     half = cv2.resize(rgb, (width // 2, height // 2), interpolation=cv2.INTER_AREA)
     luma = cv2.extractChannel(cv2.transform(rgb, _YUV_FROM_RGB), 0)
     _, blue, red = cv2.split(cv2.transform(half, _YUV_FROM_RGB))
-    planes = np.concatenate([plane.ravel() for plane in (luma, blue, red)])
+    planes: Any = np.concatenate([plane.ravel() for plane in (luma, blue, red)])
     return av.VideoFrame.from_ndarray(planes.reshape(-1, width), "yuv420p")

@@ -105,6 +105,10 @@ class Manifest:
             self._record.write(f"\n{json.dumps(entry)}")
             self._record.flush()
 
+    @property
+    def files(self) -> set[Path]:
+        return {self.folder / name for name in self._owners}
+
     def adopt(self, names: Iterable[str]) -> None:
         """Before entering: count these among the earlier run's files, though it kept no record."""
         self._owners |= dict.fromkeys(filter(_inside, names), "")

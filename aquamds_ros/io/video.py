@@ -1,121 +1,184 @@
-"""Video in and out, with each frame's own time."""
+"""Reads a video file: upright frames with their own times, and what the file lacks."""
 
+import math
+import struct
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import av
-import cv2
-import numpy as np
 
-from aquamds_ros.core.arrays import Bytes, Size, size_of
+from aquamds_ros.core.arrays import Bytes
 from aquamds_ros.core.errors import InputError, about
-from aquamds_ros.core.images import check_size, shrink
+from aquamds_ros.core.images import check_size
+from aquamds_ros.io.codecs import EightBits
+from aquamds_ros.io.colour import rgb_of
+from aquamds_ros.io.containers import is_whole
+from aquamds_ros.io.images import turned
 
-_TICK = Fraction(1, 90_000)
-_BT601 = 6  # the colour space that OpenCV converts to; players would guess BT.709
-# Written in fragments, so that a crash leaves it playable. FFmpeg 7.1 can make an ordinary file of
-# that when it closes.
-_FRAGMENTS = "hybrid_fragmented" if av.library_versions["libavformat"] >= (61, 7) else "empty_moov"
+_NOT_FOOTAGE = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw text files as video
+_REORDERING = 0.25  # seconds: a longer step back is a restart of the clock
+_LONGEST_PAUSE = 10.0  # seconds: in a transport stream, a longer step ahead is one too
+_SENSOR_FORMATS = ("gray16", "rgb48", "bgr48", "gbrp16")  # may hold 10 or 12 bits, unscaled
+
+
+@contextmanager
+def open_container(path: Path) -> Iterator[Any]:
+    """Through a file object, FFmpeg cannot take a name or a playlist for a URL."""
+    options: dict[str, Any] = {"container_options": {"protocol_whitelist": "none"}}
+    if int(av.__version__.partition(".")[0]) < 19:  # it refuses a title that is not UTF-8
+        options["metadata_errors"] = "replace"
+    with path.open("rb") as file, av.open(file, "r", **options) as container:
+        yield container
+
+
+class Timeline:
+    """Turns a file's stamps into seconds from its first frame, which always rise.
+
+    Stamps restart where recordings were joined. Each stretch then follows on from the last.
+    """
+
+    def __init__(self, period: float, may_jump: bool) -> None:
+        self.shifts: list[float] = []  # for each stretch so far: what to add to its stamps
+        self.time = -period
+        self._period, self._longest = period, _LONGEST_PAUSE if may_jump else math.inf
+        self._stamp = math.nan
+
+    def restarts(self, before: float, stamp: float) -> bool:
+        return stamp < before - _REORDERING or stamp > before + self._longest
+
+    def __call__(self, stamp: float | None) -> float:
+        following = self.time + self._period
+        if stamp is not None:
+            if not self.shifts or self.restarts(self._stamp, stamp):
+                self.shifts.append(following - stamp)
+            self._stamp = stamp
+        time = following if stamp is None else stamp + self.shifts[-1]
+        self.time = time if time > self.time else following
+        return self.time
 
 
 class VideoReader:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        try:
-            # Through a file object, FFmpeg cannot take a name or a playlist for a URL.
-            self._file = path.open("rb")
-            self._container = av.open(
-                self._file, "r", container_options={"protocol_whitelist": "none"}
-            )
-            self._stream = self._container.streams.video[0]
-        except (av.FFmpegError, IndexError) as error:
-            self._file.close()
-            raise InputError(f"{path} is not a readable image, video or bag") from error
-        with about(path):
-            codec = self._stream.codec_context
-            check_size(codec.width or 1, codec.height or 1)
-        self.count = self._stream.frames or None
-        rate = self._stream.average_rate or Fraction(30)
-        self.rate = Fraction(rate.numerator, rate.denominator)  # PyAV has a type of its own
-        self.loss = ""
+    def __init__(self, path: Path, bit_depth: int = 0) -> None:
+        self.path, self._eight_bits = path, EightBits(bit_depth)
+        with ExitStack() as opened:
+            try:
+                container = self._container = opened.enter_context(open_container(path))
+            except av.FFmpegError as error:
+                cause = " (it has no index: the recording was cut off)" if _is_mp4(path) else ""
+                raise InputError(f"{path} is not a readable image, video or bag{cause}") from error
+            streams = [s for s in container.streams.video if not _is_cover(s) and s.codec_context]
+            if not streams or container.format.name in _NOT_FOOTAGE:
+                raise InputError(f"{path} is not a readable image, video or bag: it has no video")
+            stream = self._stream = streams[0]
+            with about(path):
+                check_size(stream.codec_context.width or 1, stream.codec_context.height or 1)
+            self._opened = opened.pop_all()
+        self.count = stream.frames or None
+        self.rate = _rate(stream)
+        self.pixel_aspect = _fraction(stream.sample_aspect_ratio or 1)  # of the upright frames
+        self.metadata = dict(container.metadata)
+        for track in container.streams:  # a timecode has a track of its own
+            if "timecode" in track.metadata:
+                self.metadata.setdefault("timecode", track.metadata["timecode"])
+        may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
+        self.timeline = Timeline(float(1 / self.rate), may_jump)
+        self.finished = False  # read to its end
+        self.stopped = False  # set from any thread, to end the iteration
+        self.losses: list[str] = []  # complete once the frames have been read
+        if len(streams) > 1:
+            self.losses.append(f"{path} has {len(streams)} video tracks; only the first was read")
 
     def __iter__(self) -> Iterator[tuple[float, Bytes | InputError]]:
         """Seconds from the first frame, and the upright frame or what is wrong with it."""
-        first, time, packets = None, float(-1 / self.rate), 0
+        orientation, concealed = None, False
+        with self._opened:
+            for frame in self._decoded():
+                if isinstance(frame, InputError):
+                    yield self.timeline.time, frame
+                    continue
+                time = self.timeline(frame.time)
+                if orientation is None:
+                    orientation = _orientation(frame)
+                    self.pixel_aspect **= -1 if orientation[1] % 2 else 1
+                if frame.is_corrupt and not concealed:
+                    concealed = True
+                    self.losses.append(f"{self.path} has damaged frames, first at {time:.2f} s")
+                yield time, turned(self._rgb(frame), *orientation)
+
+    def _decoded(self) -> Iterator[Any]:
+        unreferenced: int | None = 0  # packets before the first keyframe
         try:
             for packet in self._container.demux(self._stream):
-                packets += bool(packet.size)
-                try:
-                    decoded: Any = packet.decode()
-                except av.FFmpegError as error:
-                    fault = f"a frame after {time:.2f} s is damaged: {error.strerror}"
-                    yield time, InputError(fault)
-                    continue
-                for frame in decoded:
-                    first = frame.time if first is None else first
-                    time = time + float(1 / self.rate) if frame.time is None else frame.time - first
-                    rgb, turns = frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)
-                    yield time, np.ascontiguousarray(np.rot90(rgb, turns))
-            if self.count and packets < self.count - 1:
-                self.loss = (
-                    f"{self.path} is cut off: {self.count - packets} "
-                    f"of {self.count} frames are lost"
-                )
+                if self.stopped:
+                    return
+                if unreferenced and packet.is_keyframe:
+                    self.losses.append(
+                        f"{self.path} begins between keyframes: its first {unreferenced} "
+                        "frames cannot be decoded"
+                    )
+                frames = self._frames_of(packet)
+                if unreferenced is not None:
+                    decodes = any(isinstance(frame, av.VideoFrame) for frame in frames)
+                    unreferenced = None if packet.is_keyframe or decodes else unreferenced + 1
+                if unreferenced is None:
+                    yield from frames
         except av.FFmpegError as error:
-            self.loss = (
-                f"{self.path} is damaged: everything after {time:.2f} s is lost ({error.strerror})"
+            self.losses.append(
+                f"{self.path} is damaged: everything after {self.timeline.time:.2f} s "
+                f"is lost ({error.strerror})"
             )
-        finally:
-            self._container.close()
-            self._file.close()
+        else:
+            if not is_whole(self.path, self._container.format.name):
+                self.losses.append(
+                    f"{self.path} is cut off or damaged: frames are lost, "
+                    f"and the last is at {max(self.timeline.time, 0):.2f} s"
+                )
+        self.finished = True
 
-
-class VideoWriter:
-    """H.264 that browsers play. The first frame sets the size, made even by repeating an edge."""
-
-    def __init__(self, path: Path, rate: Fraction) -> None:
-        options = {
-            "movflags": f"frag_keyframe+{_FRAGMENTS}",
-            "video_track_timescale": str(_TICK.denominator),
-        }
-        self._container = av.open(f"file:{path}", "w", "mp4", container_options=options)
-        encoding = {"preset": "ultrafast", "crf": "21", "g": "60", "threads": "1"}
-        self._stream: Any = self._container.add_stream("libx264", rate, encoding)
-        self._stream.codec_context.time_base = _TICK
-        self._stream.codec_context.colorspace = _BT601
-        self._period = round(1 / rate / _TICK)
-        self._size: Size | None = None
-        self._last, self._shift = -1, 0
-
-    def write(self, rgb: Bytes, time: float) -> None:
-        ticks = round(time / _TICK)
-        if self._size is None:
-            self._size, self._shift = size_of(rgb), -ticks
-            codec = self._stream.codec_context
-            codec.width, codec.height = (side + side % 2 for side in self._size)
-        if ticks + self._shift <= self._last:  # a looping or unstamped source
-            self._shift = self._last + self._period - ticks
-        if size_of(rgb) != self._size:
-            rgb = shrink(rgb, self._size)
-        if self._size[0] % 2 or self._size[1] % 2:
-            rgb = cv2.copyMakeBorder(
-                rgb, 0, self._size[1] % 2, 0, self._size[0] % 2, cv2.BORDER_REPLICATE
-            )
-        planes: Bytes = cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420)
-        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
-        frame.pts = self._last = ticks + self._shift
-        frame.time_base = _TICK
-        self._mux(frame)
-
-    def _mux(self, frame: av.VideoFrame | None) -> None:
-        for packet in self._stream.encode(frame):
-            packet.duration = self._period
-            self._container.mux(packet)
-
-    def close(self) -> None:
+    def _frames_of(self, packet: Any) -> list[Any]:
         try:
-            self._mux(None)
-        finally:
-            self._container.close()
+            return packet.decode()
+        except av.FFmpegError as error:
+            time = max(self.timeline.time, 0)
+            return [
+                InputError(f"{self.path}: a frame after {time:.2f} s is damaged: {error.strerror}")
+            ]
+
+    def _rgb(self, frame: av.VideoFrame) -> Bytes:
+        if frame.format.name.startswith(_SENSOR_FORMATS):
+            return self._eight_bits(frame.to_ndarray(format="rgb48le"))
+        return rgb_of(frame, self._stream.codec_context.color_trc)
+
+
+def _fraction(ratio: Any) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)  # PyAV has a type of its own
+
+
+def _rate(stream: Any) -> Fraction:
+    """The nominal one. With uneven stamps, FFmpeg's guess can be far above any real rate."""
+    nominal = _fraction(stream.guessed_rate or 30)
+    average = _fraction(stream.average_rate or nominal)
+    return nominal if abs(nominal / average - 1) < 0.1 else average
+
+
+def _is_cover(stream: Any) -> bool:
+    return bool(stream.disposition & av.stream.Disposition.attached_pic)
+
+
+def _is_mp4(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(8)[4:] == b"ftyp" and not is_whole(path, "mov")
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, int]:
+    """Whether to mirror, and then the quarter turns counter-clockwise, from the display matrix."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, 0
+    a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))
+    mirrored = a * d < b * c
+    angle = math.atan2(b, -a) if mirrored else math.atan2(-b, a)
+    return mirrored, round(angle / (math.pi / 2))

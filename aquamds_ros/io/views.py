@@ -8,6 +8,7 @@ import numpy as np
 from aquamds_ros.core.arrays import Bytes, Floats, Size, size_of
 from aquamds_ros.core.images import shrink
 from aquamds_ros.core.result import Result
+from aquamds_ros.depth.video_result import VideoResult
 
 _TURBO = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_TURBO).reshape(256, 1, 3)
 _COLOURS = _TURBO[..., ::-1] * (np.arange(256) > 0)[:, None, None]  # RGB, with black for 0
@@ -43,13 +44,13 @@ def sheet(images: Sequence[Bytes], columns: int, cell: Size) -> Bytes:
     return page
 
 
-def panels(rgb: Bytes, result: Result) -> list[Bytes]:
+def panels(rgb: Bytes, result: Result | VideoResult) -> list[Bytes]:
     """Raw, enhanced, depth and normals."""
     depth = result.relative_depth
     return [rgb, result.enhanced, depth_image(depth), normals_image(result.normals, depth)]
 
 
-def preview(rgb: Bytes, result: Result, longer_side: int = 960) -> Bytes:
+def preview(rgb: Bytes, result: Result | VideoResult, longer_side: int = 960) -> Bytes:
     """The four panels, two by two, in the frame's proportions."""
     width, height = size_of(rgb)
     scale = longer_side / 2 / max(width, height)

@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,14 +13,16 @@ from aquamds_ros.core.files import read_yaml
 from aquamds_ros.io.bags import salvage
 from aquamds_ros.io.bags.salvage import Channel, Record
 from aquamds_ros.io.bags.types import types_for
-from aquamds_ros.io.images import natural_order
+from aquamds_ros.io.folders import natural_order
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _LEAST_STEP = 5_000_000  # nanoseconds, in looking for the end of a damaged stretch
 
 
-def _format(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".zstd").removesuffix(".active")).suffix
+def storage_format(path: Path) -> str:
+    """`.mcap`, `.db3` or `.bag`; empty for any other file."""
+    suffix = Path(path.name.lower().removesuffix(".zstd").removesuffix(".active")).suffix
+    return suffix if suffix in salvage.READERS else ""
 
 
 def storage_files(path: Path) -> list[Path]:
@@ -29,7 +31,7 @@ def storage_files(path: Path) -> list[Path]:
     found = [
         file
         for file in (folder.glob("[!.]*") if folder.is_dir() else [path])
-        if _format(file) in salvage.READERS and file.is_file()
+        if storage_format(file) and file.is_file()
     ]
     # A recorder that dies while compressing leaves a file beside its unfinished copy.
     return sorted(
@@ -41,7 +43,7 @@ def storage_files(path: Path) -> list[Path]:
 class Bag:
     def __init__(self, path: Path) -> None:
         self.files = storage_files(path)
-        self.format = _format(self.files[0])
+        self.format = storage_format(self.files[0])
         self.losses: dict[Path, str] = {}  # by file, complete once the records have been read
         self.counts: Counter[Channel] = Counter()
         self.start = 2**63
@@ -121,7 +123,7 @@ class Bag:
     def _seconds(self, time: int) -> str:
         return f"{max(time - self.start, 0) * 1e-9:.1f}"
 
-    def records(self, topics: Collection[str]) -> Iterator[Record]:
+    def records(self, topics: Collection[str]) -> Generator[Record, None, None]:
         for file in self.files:
             with self._indexed(file) as (plain, reader):
                 if reader is None:
@@ -152,7 +154,7 @@ class Bag:
 
 
 def _channel(connection: Any) -> Channel:
-    return Channel(connection.topic, connection.msgtype, connection.msgdef.data)
+    return Channel(connection.topic, salvage.ros_name(connection.msgtype), connection.msgdef.data)
 
 
 def _decompress(source: Path, target: Path) -> None:

@@ -28,6 +28,11 @@ class Record(NamedTuple):
     data: bytes
 
 
+def ros_name(kind: str) -> str:
+    """Foxglove's SDK, which BlueOS records with, has names of its own for the same types."""
+    return kind.replace("foxglove.", "foxglove_msgs/msg/")
+
+
 def mcap_records(path: Path) -> Iterator[Record]:
     with path.open("rb") as file:
         if file.read(8) != b"\x89MCAP0\r\n":
@@ -62,10 +67,13 @@ def _mcap_stream(
             raise EOFError("it ends inside a record")
         if opcode == Opcode.SCHEMA:
             schema = records.Schema.read(fields)
-            schemas[schema.id] = schema.name, schema.data.decode()
+            schemas[schema.id] = schema.name, schema.data.decode(errors="replace")
         elif opcode == Opcode.CHANNEL:
             channel = records.Channel.read(fields)
-            channels[channel.id] = Channel(channel.topic, *schemas.get(channel.schema_id, ("", "")))
+            kind, definition = schemas.get(channel.schema_id, ("", ""))
+            if channel.message_encoding != "cdr":
+                kind = f"{kind} as {channel.message_encoding}"
+            channels[channel.id] = Channel(channel.topic, ros_name(kind), definition)
         elif opcode == Opcode.MESSAGE:
             message = records.Message.read(fields, length)
             yield Record(channels[message.channel_id], message.log_time, message.data)

@@ -29,6 +29,24 @@ float32[4] beam_quality
 float32[4] beam_velocity
 float32[4] beam_velocity_covar
 """
+_VIDEO = {
+    "foxglove_msgs/msg/CompressedVideo": """
+builtin_interfaces/Time timestamp
+string frame_id
+uint8[] data
+string format
+""",
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket": """
+std_msgs/Header header
+int32 width
+int32 height
+string encoding
+uint64 pts
+uint8 flags
+bool is_bigendian
+uint8[] data
+""",
+}
 
 
 @cache
@@ -36,6 +54,8 @@ def standard_types(distribution: Stores = Stores.ROS2_HUMBLE) -> Typestore:
     """Humble's by default: later distributions store their definitions in the bag."""
     store = get_typestore(distribution)
     store.register(get_types_from_msg(_DVL, "marine_acoustic_msgs/msg/Dvl"))
+    for kind, definition in _VIDEO.items():
+        store.register(get_types_from_msg(definition, kind))
     return store
 
 

@@ -9,7 +9,7 @@ from rosbags.typesys import Stores
 from rosbags.typesys.store import Typestore
 
 from aquamds_ros.core.errors import InputError
-from aquamds_ros.core.files import check_space
+from aquamds_ros.core.files import check_space, partial_path
 from aquamds_ros.io.bags.types import standard_types
 from aquamds_ros.io.message_spec import MessageSpec, to_msg
 
@@ -29,21 +29,35 @@ _LATCHED = interfaces.Qos(
 )
 
 
+def bag_files(folder: Path, storage: str) -> list[str]:
+    """The name of every file that writing a bag makes in its folder, or that a crash may leave."""
+    endings = (".mcap",) if storage == "mcap" else (".db3", ".db3-journal")
+    return [folder.name + ending for ending in endings] + ["metadata.yaml", "metadata.yaml.tmp"]
+
+
+def check_bag_path(folder: Path, storage: str) -> None:
+    if storage == "sqlite3" and set(str(folder)) & set("#?%"):  # rosbags would read it as a URI
+        raise InputError(f"a sqlite3 bag's path cannot hold #, ? or %: {folder}; use --format mcap")
+
+
+class _Writer(Writer):
+    """Open at once, in a folder that may hold other files. rosbags insists on making its own."""
+
+    def __init__(self, folder: Path, plugin: StoragePlugin) -> None:
+        super().__init__(partial_path(folder), version=8, storage_plugin=plugin)  # 9 is past Humble
+        self.path, self.metapath = folder, folder / "metadata.yaml"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.storage = self.STORAGE_PLUGINS[plugin](folder, self.compression_mode)
+
+
 class BagWriter:
     def __init__(self, path: Path, storage: str = "mcap", types: Typestore | None = None) -> None:
-        if storage == "sqlite3" and set(str(path)) & set("#?%"):  # rosbags would read it as a URI
-            raise InputError(
-                f"a sqlite3 bag's path cannot hold #, ? or %: {path}; use --format mcap"
-            )
-        if path.is_dir() and not any(path.iterdir()):
-            path.rmdir()
-        if path.exists():
-            raise InputError(f"{path} holds other files, and a bag needs a folder of its own")
+        check_bag_path(path, storage)
+        if any((path / name).exists() for name in bag_files(path, storage)):
+            raise InputError(f"{path} holds a bag already")
         # Range gained a last field after Humble. Humble ignores it, but Jazzy cannot do without.
         self._types = types or standard_types(Stores.ROS2_JAZZY)
-        # Humble cannot read version 9.
-        self._writer = Writer(path, version=8, storage_plugin=STORAGES[storage])
-        self._writer.open()
+        self._writer = _Writer(path, STORAGES[storage])
         self._connections: dict[str, interfaces.Connection] = {}
 
     def write(self, topic: str, time: int, spec: MessageSpec) -> None:
