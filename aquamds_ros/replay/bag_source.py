@@ -1,128 +1,111 @@
 """A bag as a stream of the node's inputs."""
 
+import itertools
 import logging
-import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
 from fractions import Fraction
-from pathlib import Path, PurePosixPath
+from functools import cached_property
+from pathlib import Path
 
 from aquamds_ros.core.errors import InputError
 from aquamds_ros.io.bags.reader import Bag
 from aquamds_ros.io.sources import Events, Frame, Selection, SensorMessage, Source
-from aquamds_ros.ros.images import Decoder
+from aquamds_ros.replay.bag_topics import choose_topics
+from aquamds_ros.ros.camera_input import CAMERA_TYPES, CameraDecoder, CameraFrame, camera_header
 from aquamds_ros.ros.processor import INPUTS
-from aquamds_ros.ros.topics import COMPRESSED, IMAGE
 
 log = logging.getLogger(__name__)
-OPTIONS = {
-    "image": "--image-topic",
-    "camera_info": "--camera-info-topic",
-    "range": "--range-topic",
-    "dvl": "--dvl-topic",
-    "sparse_points": "--points-topic",
-}
-_NOT_A_CAMERA = re.compile(
-    r"(^|[/_])(depth|disparity|normals|truth)($|[/_])|compressedDepth|/aquamds/"
-)
-
-
-def choose_topics(kinds: dict[str, str], given: dict[str, str | None]) -> dict[str, str]:
-    """The node's name for each of the bag's topics that it uses. `kinds` are the topics' types."""
-
-    def choose(name: str, types: tuple[str, ...], likely: list[str]) -> str | None:
-        fitting = [topic for topic in kinds if kinds[topic] in types]
-        if asked := given.get(name):
-            found = [topic for topic in fitting if topic.lstrip("/") == asked.lstrip("/")]
-            if not found and asked != "none":
-                raise InputError(
-                    f"{OPTIONS[name]} {asked} is not among the bag's fitting "
-                    f"topics: {', '.join(fitting) or 'none'}"
-                )
-            return found[0] if found else None
-        if len(likely) > 1:
-            raise InputError(
-                f"the bag has several {name} topics; pick one with "
-                f"{OPTIONS[name]}: {', '.join(likely)}"
-            )
-        return likely[0] if likely else None
-
-    def of_type(name: str) -> list[str]:
-        return [topic for topic in kinds if kinds[topic] == INPUTS[name]]
-
-    images = [topic for topic in kinds if kinds[topic] in (IMAGE, COMPRESSED)]
-    cameras = [t for t in images if not _NOT_A_CAMERA.search(t)] or images
-    image = choose(
-        "image",
-        (IMAGE, COMPRESSED),
-        [t for t in cameras if t.removesuffix("/compressed") not in set(cameras) - {t}],
-    )
-    if image is None:
-        raise InputError(f"the bag has no camera topic; it has {', '.join(kinds)}")
-
-    # The calibration nearest to the image by name, unless it is nearer to another camera.
-    def shared(first: str, second: str) -> int:
-        return len(set(PurePosixPath(first).parents) & set(PurePosixPath(second).parents))
-
-    infos = [
-        t
-        for t in of_type("camera_info")
-        if all(
-            shared(t, other) <= shared(t, image)
-            for other in images
-            if other != f"{image}/compressed"
-        )
-    ]
-    nearest = max((shared(topic, image) for topic in infos), default=0)
-    likely = {
-        "camera_info": [topic for topic in infos if shared(topic, image) == nearest],
-        "range": of_type("range"),
-        "dvl": of_type("dvl"),
-        # Any cloud could be a sonar's, or a map with no scale, so its type alone is not enough.
-        "sparse_points": [
-            topic for topic in of_type("sparse_points") if topic.endswith("sparse_points")
-        ],
-    }
-    chosen = {name: choose(name, (INPUTS[name],), topics) for name, topics in likely.items()}
-    transforms = {
-        topic: "/tf_static" if topic.endswith("_static") else "/tf" for topic in of_type("/tf")
-    }
-    return {image: "image"} | {topic: name for name, topic in chosen.items() if topic} | transforms
+_LATCHED = ("camera_info", "/tf_static")  # still hold when the chosen span begins
+_FIRST_MESSAGES = 300  # among which each camera's frame is looked for
 
 
 class BagSource(Source):
-    rate = Fraction(30)  # only a hint to video players; each frame keeps its own time
+    rate: Fraction = Fraction(30)  # only a hint to video players; each frame keeps its own time
 
-    def __init__(self, path: Path, topics: dict[str, str | None], bit_depth: int) -> None:
-        self.bag = Bag(path)
+    def __init__(self, path: Path, topics: Mapping[str, str | None], bit_depth: int) -> None:
+        self.bag, self._bit_depth = Bag(path), bit_depth
         # ROS 1's old tf/tfMessage has the same fields as its successor.
-        kinds = {
-            c.topic: c.kind.replace("tf/msg/tfMessage", INPUTS["/tf"]) for c in self.bag.counts
+        self._kinds = {
+            c.topic: c.kind.replace("tf/msg/tfMessage", INPUTS["/tf"])
+            for c in sorted(self.bag.counts)
         }
-        self._names = choose_topics(dict(sorted(kinds.items())), topics)
+        self._names = choose_topics(self._kinds, topics, lambda t: self._frame_ids.get(t, ""))
         log.info("reading %s", ", ".join(self._names))
-        self.count = sum(
-            n for channel, n in self.bag.counts.items() if self._names.get(channel.topic) == "image"
-        )
-        self._decode = Decoder(bit_depth)
+        self._camera = next(iter(self._names))
+        self.count = sum(n for one, n in self.bag.counts.items() if one.topic == self._camera)
+        self._undecoded, self._stopped = 0, False
+
+    @cached_property
+    def _frame_ids(self) -> dict[str, str]:
+        types, frames = (*CAMERA_TYPES, INPUTS["camera_info"]), {}
+        topics = [topic for topic, kind in self._kinds.items() if kind in types]
+        with closing(self.bag.records(topics)) as records:
+            for record in itertools.islice(records, _FIRST_MESSAGES):
+                with suppress(InputError):
+                    header = camera_header(self.bag.deserialise(record))
+                    frames[record.channel.topic] = header.frame_id.lstrip("/")
+                if len(frames) == len(topics):
+                    break
+        return frames
 
     def events(self, selection: Selection) -> Events:
         index, taken = -1, 0
-        for record in self.bag.records(self._names):
-            name, time = self._names[record.channel.topic], (record.time - self.bag.start) * 1e-9
-            if time > selection.end:
-                return
-            index += name == "image"
-            if time < selection.start and name not in ("camera_info", "/tf_static"):
+        for recorded, item in self._items(selection):
+            if isinstance(item, SensorMessage):
+                yield item
                 continue
-            taken += name == "image"
+            time = self._seconds(recorded)
+            index += isinstance(item, CameraFrame)
+            if time < selection.start:
+                continue
             try:
-                if name != "image":
-                    recorded = max(record.time, self.bag.start + round(selection.start * 1e9))
-                    yield SensorMessage(name, self.bag.deserialise(record), recorded)
-                elif (taken - 1) % selection.stride == 0:
-                    message = self.bag.deserialise(record)
-                    yield Frame(f"{index:06}", time, self._decode(message), message, record.time)
+                if isinstance(item, InputError):
+                    raise item
+                taken += 1
+                if (taken - 1) % selection.stride == 0:
+                    yield Frame(f"{index:06}", time, item.rgb(), item, recorded)
             except InputError as error:
-                yield InputError(f"{record.channel.topic} at {time:.2f} s: {error}")
+                topic = "" if error is item else f"{self._camera} "
+                yield InputError(f"{topic}at {time:.2f} s: {error}")
+
+    def _items(
+        self, selection: Selection
+    ) -> Iterator[tuple[int, CameraFrame | SensorMessage | InputError]]:
+        """Every camera message is decoded, even before the span: video frames need earlier ones."""
+        decoder, before_span = CameraDecoder(self._bit_depth), 0
+        last = start = self.bag.start + round(selection.start * 1e9)
+        for record in self.bag.records(self._names):
+            name = self._names[record.channel.topic]
+            if self._seconds(record.time) > selection.end or self._stopped:
+                break
+            try:
+                if name == "image":
+                    last = record.time
+                    yield from ((last, f) for f in decoder.decode(self.bag.deserialise(record)))
+                elif record.time >= start or name in _LATCHED:
+                    message = self.bag.deserialise(record)
+                    yield record.time, SensorMessage(name, message, max(record.time, start))
+            except InputError as error:
+                yield record.time, InputError(f"{record.channel.topic}: {error}")
+            before_span = decoder.undecoded if record.time < start else before_span
+        for late, frame in enumerate(decoder.flush(), 1):
+            yield last + round(late * 10**9 / self.rate), frame
+        self._undecoded = decoder.undecoded - before_span
+
+    def _seconds(self, recorded: int) -> float:
+        return (recorded - self.bag.start) / 1e9
 
     def losses(self) -> list[str]:
-        return list(self.bag.losses.values())
+        undecoded = (
+            f"{self._undecoded} frames on {self._camera} cannot be decoded: "
+            "they come before the first keyframe, or after a lost packet"
+        )
+        return [
+            *self.bag.losses.values(),
+            *([undecoded] if self._undecoded > 0 else []),
+            *self.unread,
+        ]
+
+    def stop(self) -> None:
+        self._stopped = True

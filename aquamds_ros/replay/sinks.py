@@ -1,25 +1,41 @@
 """Where replay's results go: files, or a bag."""
 
-import csv
-import shutil
-from collections.abc import Collection
-from contextlib import ExitStack
-from fractions import Fraction
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import cv2
 
-from aquamds_ros.core.arrays import Bytes, Floats
+from aquamds_ros.core.arrays import Floats
 from aquamds_ros.core.files import atomic, check_space
 from aquamds_ros.io.images import write_image
-from aquamds_ros.io.sources import Frame, SensorMessage
-from aquamds_ros.replay import summary
+from aquamds_ros.io.photos import write_photo
+from aquamds_ros.io.sources import Frame, SensorMessage, Source, VideoSource
+from aquamds_ros.io.trajectory import tum_line
+from aquamds_ros.replay.destination import (
+    METRIC_GROUPS,
+    SUFFIXES,
+    TRAJECTORY,
+    VIDEO_GROUPS,
+    Destination,
+)
 from aquamds_ros.ros import diagnostics, messages, topics
-from aquamds_ros.ros.processor import INPUTS, TF, header_of
-from aquamds_ros.ros.topics import Output
+from aquamds_ros.ros.output import Output
+from aquamds_ros.ros.processor import INPUTS
+from aquamds_ros.ros.sensors import TF
 
 NODE = "aquamds"
+_CONTENTS: dict[str, Callable[[Output], Floats]] = {
+    "enhanced": lambda output: output.result.enhanced,
+    "preview": Output.preview,
+    "relative": lambda output: output.result.relative_depth,
+    "normals": lambda output: cv2.convertScaleAbs(output.result.normals, alpha=127.5, beta=127.5),
+    "confidence": lambda output: cv2.convertScaleAbs(output.confidence, alpha=255),
+    "open_water": lambda output: cv2.convertScaleAbs(output.result.open_water, alpha=255),
+    "depth": lambda output: output.metric_depth,
+    "points": Output.cloud,
+}
 _PLY_HEADER = """ply
 format binary_little_endian 1.0
 comment metres, in the camera's optical frame
@@ -38,99 +54,107 @@ def write_ply(path: Path, points: Floats) -> None:
         partial.write_bytes(_PLY_HEADER.format(len(points), properties).encode() + points.tobytes())
 
 
-def clear(folder: Path) -> None:
-    """Remove what an earlier run left, and nothing else."""
-    if not summary.is_ours(folder / summary.FILE):
-        return
-    for group in topics.GROUPS:
-        if (folder / group).is_dir():
-            shutil.rmtree(folder / group)
-    bag = (f"{folder.name}.mcap", f"{folder.name}.db3", "metadata.yaml")
-    for name in (*bag, "enhanced.mp4", "preview.mp4", "frames.csv", summary.SHEET, summary.FILE):
-        (folder / name).unlink(missing_ok=True)
-
-
-class Files:
-    """A folder for each output, with a file for each frame; moving images become two videos."""
-
-    def __init__(
-        self, folder: Path, groups: Collection[str], rate: Fraction | None, as_images: bool
-    ) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._groups = folder, groups
-        self._rate = None if as_images else rate
-        self._open = ExitStack()
-        self._videos: dict[str, Any] = {}
-        self._times = None
-        if rate:
-            self._times = csv.writer(
-                self._open.enter_context((folder / "frames.csv").open("w", newline=""))
-            )
-            self._times.writerow(("frame", "seconds", "metres_per_unit"))
+class Sink:
+    """One thread opens, fills and closes it."""
 
     def add_message(self, event: SensorMessage) -> None:
-        """Files have no place for tf."""
+        """Only a bag has a place for tf."""
 
     def write(self, frame: Frame, output: Output, statuses: list[diagnostics.Status]) -> None:
-        check_space(self._folder, output.result.enhanced.nbytes)
-        result = output.result
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Leaves the frames so far readable."""
+
+
+class Files(Sink):
+    """A folder for each output, with a file for each frame; moving images become two videos."""
+
+    def __init__(self, destination: Destination, source: Source, stride: int) -> None:
+        self._destination, self._request = destination, destination.request
+        self._groups = [group for group in SUFFIXES if group in self._request.groups]
+        self._rate = source.rate / stride if source.rate else None
+        self._original = source.reader if isinstance(source, VideoSource) else None
+        self._videos: dict[str, Any] = {}
+        self._open = ExitStack()
+
+    def write(self, frame: Frame, output: Output, statuses: list[diagnostics.Status]) -> None:
+        check_space(self._destination.manifest.folder, frame.rgb.nbytes)
         for group in self._groups:
-            stem = f"{self._folder / group / frame.name}"
-            if group == "enhanced":
-                self._image(group, result.enhanced, frame.time, Path(f"{stem}.png"))
-            elif group == "preview":
-                self._image(group, output.preview(), frame.time, Path(f"{stem}.jpg"))
-            elif group == "relative":
-                write_image(Path(f"{stem}.tiff"), result.relative_depth)
-            elif group == "normals":
-                write_image(
-                    Path(f"{stem}.png"),
-                    cv2.convertScaleAbs(result.normals, alpha=127.5, beta=127.5),
-                )
-            elif group == "confidence":
-                write_image(Path(f"{stem}.png"), cv2.convertScaleAbs(result.confidence, alpha=255))
-            elif group == "depth" and output.scale:
-                write_image(Path(f"{stem}.tiff"), output.metric_depth)
-            elif group == "points" and output.scale:
-                write_ply(Path(f"{stem}.ply"), output.cloud())
-        if self._times:
-            self._times.writerow(
-                (
-                    frame.name,
-                    f"{frame.time:.6f}",
-                    f"{output.scale.factor:.5g}" if output.scale else "",
-                )
+            if group in METRIC_GROUPS and not output.scale:
+                continue
+            content = _CONTENTS[group](output)
+            if group in VIDEO_GROUPS and self._rate and self._request.format != "pictures":
+                self._video(group).write(content, frame.time)
+                continue
+            path = self._destination.claim(
+                self._destination.of_frame(group, frame.name), frame.name
             )
+            if group == "points":
+                write_ply(path, content)
+            elif group == "enhanced" and frame.path:
+                write_photo(path, content, frame.path, self._request.quality.jpeg)
+            else:
+                write_image(path, content, self._request.quality.jpeg)
 
-    def _image(self, group: str, rgb: Bytes, time: float, path: Path) -> None:
-        if self._rate is None:
-            write_image(path, rgb)
-            return
+    def _video(self, group: str) -> Any:
+        from aquamds_ros.io.video_writer import VideoWriter
+
         if group not in self._videos:
-            from aquamds_ros.io.video import VideoWriter
-
-            self._videos[group] = VideoWriter(self._folder / f"{group}.mp4", self._rate)
-            self._open.callback(self._videos[group].close)
-        self._videos[group].write(rgb, time)
+            assert self._rate
+            path = self._destination.claim(self._destination.whole(group, ".mp4"))
+            writer = VideoWriter(path, self._rate, self._request.quality.crf, self._original)
+            self._videos[group] = self._open.enter_context(closing(writer))
+        return self._videos[group]
 
     def close(self) -> None:
         self._open.close()
 
 
-class Topics:
+class Trajectory(Sink):
+    """The optical frame's poses: those in metres if there are any, and else those of no unit."""
+
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
+        self._metric: list[str] = []
+        self._visual: list[str] = []
+        self._segment: int | None = None
+
+    def write(self, frame: Frame, output: Output, statuses: list[diagnostics.Status]) -> None:
+        time, odometry = output.result.time, output.result.odometry
+        if output.egomotion:
+            self._metric.append(tum_line(time, output.egomotion.world_from_camera))
+        elif odometry and not self._metric:
+            if self._segment not in (None, odometry.segment):
+                self._visual.append("# tracking began again here, with another unit\n")
+            self._segment = odometry.segment
+            self._visual.append(tum_line(time, odometry.world_from_camera))
+
+    def close(self) -> None:
+        if lines := self._metric or self._visual:
+            unit = "in metres" if self._metric else "not in metres"
+            with atomic(self._destination.claim(self._destination.whole(*TRAJECTORY))) as partial:
+                partial.write_text(f"# time tx ty tz qx qy qz qw, {unit}\n{''.join(lines)}")
+
+
+class Topics(Sink):
     """A bag of what the node would have published, with the recording's tf."""
 
-    def __init__(self, folder: Path, groups: Collection[str], storage: str) -> None:
+    def __init__(self, destination: Destination, storage: str) -> None:
         from aquamds_ros.io.bags.writer import BagWriter
 
-        self._bag = BagWriter(folder, storage)
+        paths = [destination.claim(name) for name in destination.bag(storage)]
+        self._bag, groups = (
+            BagWriter(paths[0].parent.absolute(), storage),
+            destination.request.groups,
+        )
         self._wanted = [name for name, topic in topics.TOPICS.items() if topic.group in groups]
 
     def add_message(self, event: SensorMessage) -> None:
         if INPUTS[event.topic] == TF:
             links = [
                 (
-                    header_of(link),
+                    messages.header_like(link.header),
                     link.child_frame_id.lstrip("/"),
                     (t.x, t.y, t.z),
                     (q.x, q.y, q.z, q.w),
@@ -141,7 +165,7 @@ class Topics:
             self._bag.write(event.topic, event.recorded, messages.transforms(links))
 
     def write(self, frame: Frame, output: Output, statuses: list[diagnostics.Status]) -> None:
-        head = header_of(frame.message)
+        head = messages.header_like(frame.message.header)
         for name, spec in topics.build_messages(output, head, self._wanted):
             self._bag.write(f"/{NODE}/{name}", frame.recorded, spec)
         if statuses:

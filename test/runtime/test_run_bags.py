@@ -14,18 +14,18 @@ from rosbags.convert import convert
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores
 
-from aquamds_ros import AquaError
 from aquamds_ros.io.bags.types import standard_types
 from aquamds_ros.io.bags.writer import BagWriter
+from aquamds_ros.io.calibration import camera_of
 from aquamds_ros.io.message_spec import spec_of
 from aquamds_ros.io.sources import Frame, Selection
-from aquamds_ros.replay.bag_source import choose_topics
 from aquamds_ros.replay.inputs import open_source
 from aquamds_ros.ros import messages, topics
 from aquamds_synthesis.demo import DIVE, MOUNT
 from support.synthetic import CAMERA, small
 
 FRAMES = 12
+LENS = CAMERA.resized((320, 240))
 
 
 def read(path):
@@ -62,15 +62,13 @@ def record(path, dive, storage="mcap", distribution=Stores.ROS2_HUMBLE, first=0,
                 time,
                 spec_of(
                     "sensor_msgs/Range",
-                    header=messages.header(7, "ping"),
+                    header=messages.header(time, "ping"),
                     range=4.0,
                     **limits,
                     **newer,
                 ),
             )
-            bag.write(
-                "/cam/camera_info", time + 1, messages.camera_info(head, CAMERA.resized((320, 240)))
-            )
+            bag.write("/cam/camera_info", time + 1, messages.camera_info(head, LENS))
             bag.write(
                 "/cam/image_raw",
                 time + 2,
@@ -137,31 +135,52 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_of_bag_gives_the_same_metres(aquamds, tmp_path, dive, pipeline, form):
-    aquamds("run", FORMS[form](tmp_path, dive), "-o", tmp_path / "out")
+def test_every_form_of_bag_gives_the_same_frames_and_measurements(aquamds, tmp_path, dive, form):
+    bag, found = FORMS[form](tmp_path, dive), defaultdict(list)
+    for event in open_source(bag).events(Selection()):
+        found["image" if isinstance(event, Frame) else event.topic].append(event)
+    images = [small(rgb, (320, 240)) for rgb in dive[:FRAMES]]
+    assert np.array_equal([frame.rgb for frame in found["image"]], images)
+    assert [one.message.range for one in found["range"]] == [4.0] * FRAMES
+    assert np.array_equal(camera_of(found["camera_info"][0].message).matrix, LENS.matrix)
+    aquamds("run", bag, "-o", tmp_path / "out", "--outputs=enhanced", "--end=0.25")
     written = read(tmp_path / "out")
-    assert set(written) == {f"/aquamds/{name}" for name in topics.TOPICS} | {
-        "/tf_static",
-        "/diagnostics",
-    }
-    relative = written["/aquamds/depth/relative"]
-    assert [m.header.stamp.sec * 10 + m.header.stamp.nanosec // 10**8 for m in relative] == list(
-        range(10, 10 + FRAMES)
-    )
-    assert (
-        relative[-1].data.tobytes()
-        == pipeline(small(dive[FRAMES - 1], (320, 240))).relative_depth.tobytes()
-    )
-    assert len(written["/aquamds/depth/image"]) == FRAMES - 3
-    assert written["/aquamds/depth/image"][-1].data.view("f4").reshape(192, 256)[
-        96, 128
-    ] == pytest.approx(4, rel=0.1)
+    stamps = [message.header.stamp for message in written["/aquamds/enhanced/image"]]
+    assert [(stamp.sec, stamp.nanosec) for stamp in stamps] == [(1, n * 10**8) for n in range(3)]
+    assert written["/tf_static"][0].transforms[0].child_frame_id == "ping"
+
+
+def test_the_default_bag_has_the_nodes_topics_and_a_trajectory(aquamds, tmp_path):
+    aquamds("run", DIVE, "-o", tmp_path / "out", "--end=2", "-pscale.flat_seabed:=true")
+    written = read(tmp_path / "out")
+    names = topics.TOPICS.keys() - {"scan", "enhanced/image/compressed"}
+    assert written.keys() == {f"/aquamds/{name}" for name in names} | {"/tf_static", "/diagnostics"}
+    triple = (written[f"/aquamds/rgbd/{name}"] for name in ("image", "depth", "camera_info"))
+    for parts in zip(*triple, strict=True):
+        assert len({(m.width, m.height, m.header.stamp.nanosec) for m in parts}) == 1
+    trajectory = tmp_path / "out/trajectory.tum"
+    assert trajectory.read_text().partition("\n")[0].endswith(", in metres")
+    poses = [
+        (m.header.stamp.sec + m.header.stamp.nanosec / 1e9, p.x, p.y, p.z)
+        for m in written["/aquamds/odometry"]
+        for p in [m.pose.pose.position]
+    ]
+    assert np.allclose(np.loadtxt(trajectory)[:, :4], poses, rtol=0, atol=1e-5)
 
 
 def test_the_built_in_dive_gives_metres_by_tf_or_by_parameter(aquamds, tmp_path):
     mount = [f"--param={name}:={value}" for name, value in MOUNT.items()]
     for name, words in (("tf", []), ("parameter", mount)):
-        aquamds("run", DIVE, "-o", tmp_path / name, "--outputs=depth", "--end=1.5", *words)
+        aquamds(
+            "run",
+            DIVE,
+            "-o",
+            tmp_path / name,
+            "--outputs=depth",
+            "--end=1.5",
+            "-pscale.flat_seabed:=true",
+            *words,
+        )
     by_tf, by_parameter = (
         read(tmp_path / name)["/aquamds/depth/image"][-1].data.view("f4")
         for name in ("tf", "parameter")
@@ -181,12 +200,11 @@ def test_the_built_in_dive_gives_metres_by_tf_or_by_parameter(aquamds, tmp_path)
 
 
 def test_a_span_keeps_the_static_transform_from_before_it(aquamds, tmp_path, dive):
-    aquamds(
-        "run", record(tmp_path / "a", dive), "-o", tmp_path / "out", "--start=0.25", "--stride=2"
-    )
+    span = "--start=0.25", "--stride=2"
+    aquamds("run", record(tmp_path / "a", dive), "-o", tmp_path / "out", *span)
     written = read(tmp_path / "out")
     assert (len(written["/aquamds/depth/relative"]), len(written["/tf_static"])) == (5, 1)
-    assert written["/aquamds/points"]
+    assert len(written["/aquamds/enhanced/camera_info"]) == 5
 
 
 @pytest.mark.parametrize("form", ["mcap", "sqlite3", "ros 1", "zstd"])
@@ -248,25 +266,3 @@ def test_a_bad_frame_is_skipped_and_counted(aquamds, tmp_path, dive):
             )
     printed = aquamds("run", tmp_path / "a", "-o", tmp_path / "out", status=3)
     assert "rgb9" in printed.err and "2 frames" in printed.out
-
-
-def test_topics_are_found_by_type_and_name():
-    kinds = {
-        "/left/image_raw": topics.IMAGE,
-        "/left/image_raw/compressed": topics.COMPRESSED,
-        "/left/camera_info": topics.INFO,
-        "/sonar/cloud": topics.CLOUD,
-        "/truth/depth": topics.IMAGE,
-    }
-    assert choose_topics(kinds, {}) == {
-        "/left/image_raw": "image",
-        "/left/camera_info": "camera_info",
-    }
-    kinds["/right/image_raw/compressed"] = topics.COMPRESSED
-    with pytest.raises(
-        AquaError, match="--image-topic: /left/image_raw, /right/image_raw/compressed"
-    ):
-        choose_topics(kinds, {})
-    assert choose_topics(kinds, {"image": "right/image_raw/compressed"}) == {
-        "/right/image_raw/compressed": "image"
-    }

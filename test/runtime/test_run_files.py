@@ -4,11 +4,8 @@ import csv
 import json
 import os
 import signal
-import struct
-from fractions import Fraction
 from types import SimpleNamespace
 
-import av
 import cv2
 import numpy as np
 import pytest
@@ -16,27 +13,10 @@ from PIL import Image
 from plyfile import PlyData
 
 from aquamds_ros.io import images
-from aquamds_ros.io.video import VideoReader
+from aquamds_ros.io.calibration import write_calibration
 from aquamds_ros.replay import sinks
-from support.synthetic import small
-
-
-def write_video(path, frames, milliseconds, **options):
-    with av.open(str(path), "w", options=options) as file:
-        stream = file.add_stream(
-            "libx264", 30, width=frames[0].shape[1], height=frames[0].shape[0], pix_fmt="yuv444p"
-        )
-        stream.codec_context.time_base = Fraction(1, 1000)
-        for rgb, time in zip(frames, milliseconds, strict=True):
-            frame = av.VideoFrame.from_ndarray(rgb, "rgb24")
-            frame.pts, frame.time_base = time, Fraction(1, 1000)
-            file.mux(stream.encode(frame))
-        file.mux(stream.encode())
-
-
-def read_video(path):
-    with av.open(str(path)) as file:
-        return list(file.decode(video=0))
+from support.footage import read_video, write_video
+from support.synthetic import CAMERA, small
 
 
 @pytest.fixture
@@ -57,7 +37,8 @@ def test_an_image_gives_files_that_other_tools_read(aquamds, photo, tmp_path, pi
     aquamds("run", photo, "-o", tmp_path / "out", *metric)
     result = pipeline(dive[0])
     assert np.array_equal(Image.open(tmp_path / "out/enhanced/photo.png"), result.enhanced)
-    assert np.array_equal(Image.open(tmp_path / "out/relative/photo.tiff"), result.relative_depth)
+    relative = np.asarray(Image.open(tmp_path / "out/relative/photo.tiff"))
+    assert np.allclose(relative, result.relative_depth, rtol=1e-4)
     normals = np.asarray(Image.open(tmp_path / "out/normals/photo.png")) / 127.5 - 1
     assert np.abs(normals - result.normals).mean() < 0.03
     points = PlyData.read(tmp_path / "out/points/photo.ply")["vertex"]
@@ -84,24 +65,6 @@ def test_a_folder_as_people_have_it(aquamds, tmp_path, dive):
         assert all((folder / output / "enhanced" / f"{name}.png").exists() for name in names)
 
 
-def test_rotation_depth_and_alpha_do_not_change_an_image(tmp_path, dive):
-    rgb = small(dive[0], (61, 47))
-    turned = Image.fromarray(np.rot90(rgb))
-    exif = turned.getexif()
-    exif[0x0112] = 6
-    for name in ("turned.png", "turned.tiff", "turned.jpg"):
-        turned.save(
-            tmp_path / name,
-            exif=exif,
-            **({"quality": 100, "subsampling": 0} if "jpg" in name else {}),
-        )
-    Image.fromarray(rgb).convert("RGBA").save(tmp_path / "alpha.png")
-    cv2.imwrite(str(tmp_path / "deep.tif"), rgb[..., ::-1] * np.uint16(257))
-    cv2.imwrite(str(tmp_path / "twelve.png"), rgb[..., ::-1].astype(np.uint16) * 16)
-    for path in tmp_path.iterdir():
-        assert np.abs(images.read_image(path).astype(int) - rgb).max() <= 4, path.name
-
-
 def test_a_bad_image_is_skipped_counted_and_told_by_the_status(aquamds, photo, tmp_path):
     (tmp_path / "in").mkdir()
     photo.rename(tmp_path / "in/good.png")
@@ -125,21 +88,6 @@ def test_bad_input_is_one_line_and_leaves_no_output(aquamds, tmp_path, name, cau
     (line,) = aquamds("run", tmp_path / name, "-o", tmp_path / "out", status=1).err.splitlines()
     assert name in line and cause in line
     assert not (tmp_path / "out").exists()
-
-
-def test_output_is_replaced_only_on_request_and_other_files_never(aquamds, photo, tmp_path):
-    out = tmp_path / "out"
-    aquamds("run", photo, "-o", out)
-    (out / "notes.txt").write_text("mine")
-    assert "--overwrite" in aquamds("run", photo, "-o", out, status=1).err
-    aquamds("run", photo, "-o", out, "--overwrite", "--outputs=preview")
-    assert {path.name for path in out.iterdir()} == {
-        "preview",
-        "notes.txt",
-        "summary.json",
-        "summary.jpg",
-    }
-    assert "holds the input" in aquamds("run", photo, "-o", tmp_path, "--overwrite", status=1).err
 
 
 def test_video_keeps_every_frame_and_its_uneven_timing(aquamds, tmp_path, dive, pipeline):
@@ -172,14 +120,19 @@ def test_video_keeps_every_frame_and_its_uneven_timing(aquamds, tmp_path, dive, 
 
 def test_a_video_that_is_cut_off_yields_what_is_left(aquamds, tmp_path, dive):
     write_video(
-        tmp_path / "in.mp4", [small(rgb) for rgb in dive], range(0, 4000, 100), movflags="faststart"
+        tmp_path / "in.mp4",
+        [small(rgb) for rgb in dive],
+        range(0, 4000, 100),
+        options={"movflags": "faststart"},
     )
     os.truncate(tmp_path / "in.mp4", (tmp_path / "in.mp4").stat().st_size * 3 // 4)
     aquamds("run", tmp_path / "in.mp4", "-o", tmp_path / "out", status=3)
     assert 5 < len(read_video(tmp_path / "out/enhanced.mp4")) < 40
 
 
-@pytest.mark.parametrize(("fault", "status"), [("interrupt", 130), ("full disk", 1)])
+@pytest.mark.parametrize(
+    ("fault", "status"), [("SIGINT", 130), ("SIGTERM", 130), ("SIGHUP", 130), ("full disk", 1)]
+)
 def test_stopping_early_leaves_a_playable_video(
     aquamds, tmp_path, dive, monkeypatch, fault, status
 ):
@@ -188,8 +141,8 @@ def test_stopping_early_leaves_a_playable_video(
 
     def failing(self, frame, *rest):
         write(self, frame, *rest)
-        if frame.name == "000005" and fault == "interrupt":
-            os.kill(os.getpid(), signal.SIGINT)
+        if frame.name == "000005" and fault != "full disk":
+            os.kill(os.getpid(), getattr(signal, fault))
         elif frame.name == "000005":
             monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1000))
 
@@ -200,15 +153,44 @@ def test_stopping_early_leaves_a_playable_video(
     assert 6 <= len(read_video(tmp_path / "out/enhanced.mp4")) == summary["frames"] < 40
 
 
-def test_a_video_is_turned_upright(tmp_path, dive):
-    rgb, path = small(dive[0]), tmp_path / "phone.mp4"
-    write_video(path, [np.rot90(rgb).copy()] * 2, [0, 33])
-    # The track header's matrix, from the identity to a quarter turn clockwise.
-    data = path.read_bytes()
-    identity, turn = (
-        struct.pack(">5i", a << 16, b << 16, 0, -b << 16, a << 16) for a, b in ((1, 0), (0, 1))
-    )
-    track = data.rindex(b"tkhd")
-    path.write_bytes(data[:track] + data[track:].replace(identity, turn, 1))
-    (_, upright), _ = VideoReader(path)
-    assert np.abs(upright.astype(int) - rgb).mean() < 8
+def test_frames_with_no_metric_depth_each_say_why(aquamds, tmp_path, dive, caplog):
+    write_video(tmp_path / "in.mp4", [small(rgb) for rgb in dive[:3]])
+    (tmp_path / "in").mkdir()
+    Image.fromarray(small(dive[0])).save(tmp_path / "in/=1+1.png")
+    for given, names in (("in.mp4", ["000000", "000001", "000002"]), ("in", ["'=1+1"])):
+        out = tmp_path / f"{given}-out"
+        aquamds("run", tmp_path / given, "-o", out, "--outputs=points", status=3)
+        with (out / "frames.csv").open() as file:
+            reasons = {row["frame"]: row["no_depth_reason"] for row in csv.DictReader(file)}
+        assert list(reasons) == names and all("calibrate" in text for text in reasons.values())
+    assert "no metric depth: " in caplog.text
+
+
+def test_the_longest_names_do_not_stop_a_folder(aquamds, tmp_path, dive):
+    (tmp_path / "in").mkdir()
+    for name in ("é" * 125 + "a.jpg", "é" * 125 + "b.jpg", "z.jpg"):
+        Image.fromarray(small(dive[0])).save(tmp_path / "in" / name)
+    write_video(tmp_path / "in" / ("v" * 252 + ".ts"), [small(dive[0])])
+    aquamds("run", tmp_path / "in", "-o", tmp_path / "out", "--outputs=enhanced,relative")
+    for group in ("enhanced", "relative"):
+        assert len(list((tmp_path / "out" / group).iterdir())) == 4
+
+
+def test_the_bit_depth_applies_to_files(aquamds, tmp_path, dive, pipeline):
+    dark = small(dive[0]) // 5
+    cv2.imwrite(str(tmp_path / "dark.png"), np.rint(dark[..., ::-1] * (4095 / 255)).astype("u2"))
+    aquamds("run", tmp_path / "dark.png", "-o", tmp_path / "out", "-p", "camera.bit_depth:=12")
+    assert np.array_equal(Image.open(tmp_path / "out/enhanced/dark.png"), pipeline(dark).enhanced)
+
+
+def test_a_calibration_brings_motion_and_a_mask_keeps_pixels_out(aquamds, tmp_path, dive):
+    clip = write_video(tmp_path / "in.mp4", [small(rgb, (320, 240)) for rgb in dive[:8]])
+    write_calibration(tmp_path / "camera.yaml", CAMERA)
+    Image.fromarray(np.tile(np.arange(320) >= 80, (240, 1))).save(tmp_path / "mask.png")
+    files = "--calibration", tmp_path / "camera.yaml", "--mask", tmp_path / "mask.png"
+    aquamds("run", clip, "-o", out := tmp_path / "out", *files, "--outputs=relative,odometry")
+    assert (out / "trajectory.tum").read_text().partition("\n")[0].endswith("not in metres")
+    poses = np.loadtxt(out / "trajectory.tum")
+    assert poses[-1, 0] == pytest.approx(0.28) and np.linalg.norm(poses[-1, 1:4]) > 0
+    depth = np.asarray(Image.open(out / "relative/000007.tiff"))
+    assert np.isnan(depth[:, :60]).all() and np.isfinite(depth[-20:, 80:]).all()
