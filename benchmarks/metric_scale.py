@@ -1,116 +1,159 @@
-"""Depth in metres, with no alignment, from each source of scale."""
+"""Metric depth and odometry on simulated dives, with no alignment, from each sensor."""
 
-from types import SimpleNamespace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from aquamds_ros import Altitude, Beam, Pipeline, Points, ScaleTracker, metric_depth
+import dives
+from aquamds_ros import ScaleTracker, VideoPipeline
 from aquamds_ros.core.arrays import size_of
-from aquamds_ros.io.message_spec import to_msg
-from aquamds_ros.ros.processor import Processor
-from aquamds_ros.settings import Settings
-from aquamds_synthesis.simulator.dive import Dive
-from common import parser, show, with_truth
+from aquamds_ros.depth.validity import apply_scale
+from aquamds_ros.io.calibration import camera_of
+from aquamds_ros.ros.sensors import SensorInputs
+from aquamds_ros.ros.tf_buffer import pose_of, seconds_of
+from aquamds_ros.scale.uncertainty import error_of
+from aquamds_ros.settings import Settings, with_values
+from common import parser, show
+
+CASES = {
+    "DVL": {"scale.source": "dvl"},
+    "odometry": {"scale.source": "odometry"},
+    "altimeter": {"scale.source": "range"},
+    "altimeter, flat seabed": {"scale.source": "range", "scale.flat_seabed": True},
+    "all three": {},
+}
+COLUMNS = "AbsRel", "answered", "coverage", "30% off", "within 2", "scale error"
+POSE_COLUMNS = "position", "rotation", "linear", "angular"
 
 
-def error(metres, truth):
-    """AbsRel within 10 m, and the share of those pixels that has a value."""
-    with np.errstate(divide="ignore"):
-        metres = 1 / cv2.resize(1 / metres, size_of(truth))
-    near = (truth > 0.1) & (truth < 10)
-    valued = near & ~np.isnan(metres)
-    return np.mean(
-        np.abs(np.minimum(metres[valued], truth[near].max() * 2) / truth[valued] - 1)
-    ), valued.sum() / near.sum()
+class Seen(NamedTuple):
+    """One frame's result, which every case shares, with the messages before it and the truth."""
+
+    messages: list[tuple[str, Any, float]]
+    header: Any
+    arrival: float
+    result: Any
+    pose: Any
+    depth: Any
 
 
-def points_of(truth, camera):
-    return np.dstack([camera.rays(camera.size) * truth[..., None], truth])
-
-
-def central_beam(rng, truth, camera):
-    """Through the measured pixel nearest the middle."""
-    points = points_of(truth, camera)[truth > 0.1]
-    point = points[np.argmin(np.linalg.norm(points[:, :2], axis=1) / points[:, 2])]
-    return Beam(float(np.linalg.norm(point)), point)
-
-
-def altitude(rng, truth, camera):
-    """To the plane below the camera that holds at least a third of the measured pixels."""
-    points = rng.choice(points_of(truth, camera)[truth > 0.1], 3000).astype(float)
-    planes = [np.linalg.lstsq(rng.choice(points, 3), np.ones(3), rcond=None)[0] for _ in range(500)]
-    below = [plane for plane in planes if plane[1] > 0.5 * np.linalg.norm(plane)]
-    inliers = max((np.abs(points @ plane - 1) < 0.04 for plane in below), key=np.sum)
-    plane = np.linalg.lstsq(points[inliers], np.ones(inliers.sum()), rcond=None)[0]
-    return Altitude(1 / np.linalg.norm(plane), plane) if inliers.mean() > 1 / 3 else None
-
-
-def sparse_points(rng, truth, camera):
-    return Points(rng.choice(points_of(truth, camera)[truth > 0.1], 200))
-
-
-def on_real_frames(pipeline, folder):
-    cases = [(pipeline(rgb, camera), truth, camera) for rgb, truth, camera in with_truth(folder)]
-    for source in (central_beam, altitude, sparse_points):
-        errors, asked = [], 0
-        for result, truth, camera in cases:
-            if reading := source(np.random.default_rng(0), truth, camera):
-                asked += 1
-                tracker = ScaleTracker()
-                tracker.add(reading, certain=True)
-                if scale := tracker.update(result, camera, 0):
-                    errors.append(error(metric_depth(result, camera, scale), truth))
-        show(
-            f"{source.__name__}, {len(errors)} of {asked} frames: AbsRel, coverage",
-            np.mean(errors, 0),
-        )
-
-
-def delivered(seed, count, terrain):
-    dive = Dive(seed, (320, 240), kind=terrain)
-    return [
-        (topic, time, to_msg(spec, lambda _, f: SimpleNamespace(**f)))
-        for topic, time, spec in dive.messages(count, 10, False, False)
-    ]
-
-
-def on_a_dive(processor, messages):
-    """AbsRel, the share of frames with metres, and the mean step of the scale's error."""
-    errors, biases = [], []
-    for topic, time, message in messages:
-        if topic == "/image":
-            output = processor.process_image(
-                message.data.reshape(message.height, -1, 3), message.header, time * 1e-9, False
-            )
-        elif topic != "/truth/depth":
-            processor.add_message(
-                topic if topic == "/tf_static" else topic[1:], message, time * 1e-9
-            )
-        elif output.scale:
-            truth = message.data.view(np.float32).reshape(message.height, -1)
-            errors.append(error(output.metric_depth, truth)[0])
-            biases.append(
-                np.nanmedian(
-                    np.log(
-                        cv2.resize(output.metric_depth, (320, 240))[truth < 10] / truth[truth < 10]
-                    )
-                )
-            )
+def watch(path, model):
+    video, messages = VideoPipeline(None, model, "cpu", threads=1), []
+    for topic, arrival, message in dives.records(path):
+        if topic == "/camera_info":
+            video.camera = camera_of(message)
+        elif topic == "/image":
+            rgb = message.data.reshape(message.height, -1, 3)
+            result = video(rgb, seconds_of(message.header))
+        elif topic == "/truth/pose":
+            pose = pose_of(message.pose.position, message.pose.orientation)
+        elif topic == "/truth/depth":
+            depth = message.data.view(np.float32).reshape(message.height, -1)
+            yield Seen(messages, message.header, arrival, result, pose, depth)
+            messages = []
         else:
-            biases.append(np.nan)
-    return np.mean(errors or np.nan), len(errors) / len(biases), np.nanmean(np.abs(np.diff(biases)))
+            messages.append((topic if topic.startswith("/tf") else topic[1:], message, arrival))
+
+
+def _compared(depth, truth):
+    """Published and true depth where both have a value within 10 m, those pixels, and how many
+    true values there are."""
+    depth = 1 / cv2.resize(1 / depth, size_of(truth))
+    near = (truth > 0.1) & (truth < 10)
+    valued = near & ~np.isnan(depth)
+    return depth[valued], truth[valued], valued, near.sum()
+
+
+def depth_error(depth, truth):
+    """AbsRel within 10 m, and the share of those pixels that has a value."""
+    found, true, _, count = _compared(depth, truth)
+    return np.abs(found / true - 1).mean() if len(true) else np.nan, len(true) / max(count, 1)
+
+
+def frame_scores(seen, scale):
+    """A row of COLUMNS."""
+    if scale:
+        depth, confidence = apply_scale(seen.result, seen.result.camera, scale)
+        found, true, valued, count = _compared(depth, seen.depth)
+    if not scale or not len(true):
+        return np.nan, 0, *[np.nan] * 4
+    abs_rel, logs = np.abs(found / true - 1).mean(), np.log(found / true)
+    within = np.abs(logs) < 2 * cv2.resize(error_of(confidence), size_of(seen.depth))[valued]
+    return abs_rel, 1, len(true) / count, abs_rel > 0.3, within.mean(), abs(np.median(logs))
+
+
+def pose_errors(frames, scales):
+    """Each axis' error in standard deviations: frames x POSE_COLUMNS x 3."""
+    origin = next((seen.pose for seen in frames if seen.result.odometry), None)
+    rows = []
+    for before, seen, after, scale in zip(frames, frames[1:], frames[2:], scales[1:], strict=False):
+        if scale and (ego := scale.egomotion):
+            true, found = origin.inverse() @ seen.pose, ego.world_from_camera
+            step, span = before.pose.inverse() @ after.pose, after.arrival - before.arrival
+            way = seen.pose.inverse().rotate(after.pose.translation - before.pose.translation)
+            errors = [
+                found.translation - true.translation,
+                (found @ true.inverse()).rotation_vector,
+                ego.linear - way / span,
+                ego.angular - step.rotation_vector / span,
+            ]
+            variances = [ego.pose_covariance.diagonal(), ego.twist_covariance.diagonal()]
+            rows.append(errors / np.sqrt(variances).reshape(4, 3))
+    return np.reshape(rows, (-1, 4, 3))
+
+
+def scales_of(frames, parameters, tracker=None):
+    settings, inputs = with_values(Settings(), parameters), SensorInputs()
+    tracker = tracker or ScaleTracker()
+    for seen in frames:
+        result = seen.result
+        for message in seen.messages:
+            inputs.add_message(*message)
+        inputs.feed(tracker, settings, seen.header.frame_id, result.time, seen.arrival)
+        if result.odometry and result.odometry.fault:
+            tracker.contradict(result.odometry.fault)
+        yield tracker.update(result, result.camera, result.time, result.odometry)
+
+
+def mean(rows):
+    """Of each column, leaving out NaN."""
+    return np.ma.masked_invalid(np.array(rows, float)).mean(0).filled(np.nan)
+
+
+def report(named_frames, cases=CASES):
+    by_dive, by_frame, poses = ({case: [] for case in cases} for _ in range(3))
+    names = []
+    for name, frames in named_frames:
+        names.append(name)
+        for case, parameters in cases.items():
+            scales = list(scales_of(frames, parameters))
+            rows = list(map(frame_scores, frames, scales))
+            by_frame[case] += rows
+            by_dive[case].append(mean(rows))
+            poses[case].append(pose_errors(frames, scales))
+        show(f"{name}: AbsRel, answered", np.array([by_dive[c][-1][:2] for c in cases]).T.ravel())
+    print("Means over dives:", ", ".join(COLUMNS))
+    for case, rows in by_dive.items():
+        worst = np.nanargmax(np.array(rows)[:, 0])
+        show(case, mean(rows))
+        show(f"  worst: {names[worst]}", rows[worst])
+        show("  over all frames", mean(by_frame[case]))
+        errors = np.abs(np.concatenate(poses[case]))
+        show(f"  within 2 std: {', '.join(POSE_COLUMNS)}", (errors < 2).mean((0, 2)))
+        show("  median error in std (0.67 is ideal)", np.median(errors, (0, 2)))
 
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--seeds", type=int, nargs=2, default=(600, 610), metavar=("FIRST", "END"))
+    options.add_argument("--dives", type=Path, default=Path("out/dives"), help="kept for next time")
+    options.add_argument(
+        "--seeds", type=int, nargs=2, default=(2400, 2424), metavar=("FIRST", "END")
+    )
     args = options.parse_args()
-    on_real_frames(Pipeline(args.model), args.data / "measured")
-    for terrain in ("plain", "reef"):
-        rows = [
-            on_a_dive(Processor(Settings(model=args.model or "")), delivered(seed, 80, terrain))
-            for seed in range(*args.seeds)
-        ]
-        show(f"altimeter over a {terrain}: AbsRel, share with metres, jitter", np.nanmean(rows, 0))
-        show("  AbsRel of each dive", np.array(rows)[:, 0], 2)
+    np.set_printoptions(linewidth=200)
+    report(
+        (dives.name(seed), list(watch(dives.rendered(seed, args.dives), args.model)))
+        for seed in range(*args.seeds)
+    )

@@ -175,7 +175,10 @@ class ScaleTracker:
         measurement, source, time, _, certain = waiting
         assert time is not None
         if isinstance(measurement, Velocity | Odometry):
-            self._travels.setdefault(source, SensorTravel(source)).add(time, measurement)
+            if source not in self._travels:
+                self._travels[source] = SensorTravel(source)
+                self.reject(f"too little travel to compare {source} with, so far")
+            self._travels[source].add(time, measurement)
         elif (view := self._views.at(time)) is None:
             self.reject(f"a measurement from {source} came {self._now - time:.1f} s late")
         elif isinstance(measurement, Points):

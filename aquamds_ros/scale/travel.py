@@ -66,9 +66,10 @@ class SensorTravel:
         series, last, row = self._series, self._last, np.zeros(11)
         if last is not None and time <= series.times[-1]:
             return
-        if isinstance(measurement, Velocity):
-            row[_ORIGIN] = measurement.origin
-        if last is not None:
+        if last is not None and type(last) is not type(measurement):
+            row[: _VARIANCE + 1] = series.rows[-1, : _VARIANCE + 1]
+            self._unbroken_since, self._velocity = time, None
+        elif last is not None:
             elapsed = time - series.times[-1]
             step, std = _step(last, measurement, elapsed)
             row[:6] = series.rows[-1, :6] + step
@@ -81,6 +82,7 @@ class SensorTravel:
             self._velocity = step[:3] / elapsed
             if row[_GLITCH] > max(_BREAK, 2 * _MOST_STD * math.hypot(*step[:3])):
                 self._unbroken_since = time
+        row[_ORIGIN] = measurement.origin if isinstance(measurement, Velocity) else 0
         series.append(time, row)
         self._last = measurement
 
@@ -110,7 +112,7 @@ class SensorTravel:
         )
         longest = start == end - _LONGEST
         if std > (_MOST_STD if longest else _WANTED_STD):
-            return f"too little travel to compare {self.source} with" if longest else None
+            return None
         self._window_start = end
         self._note_turn(window, visual[3:])
         angle = math.acos(np.clip(measured @ visual[:3] / (metres * units), -1, 1))
@@ -187,7 +189,6 @@ def _step(
     """As `body_step` gives it, and the std of the velocity."""
     if isinstance(before, Odometry) and isinstance(after, Odometry):
         return body_step(before.odom_from_camera, after.odom_from_camera), _ODOMETRY_STD
-    if isinstance(before, Velocity) and isinstance(after, Velocity):
-        mean = np.add(before.linear, after.linear) / 2
-        return np.concatenate([mean * elapsed, np.zeros(3)]), after.std
-    return np.zeros(6), 1.0  # the sensor changed what it reports, so this step is unknown
+    assert isinstance(before, Velocity) and isinstance(after, Velocity)
+    mean = np.add(before.linear, after.linear) / 2
+    return np.concatenate([mean * elapsed, np.zeros(3)]), after.std
