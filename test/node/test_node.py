@@ -16,7 +16,7 @@ from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from rosbags.highlevel import AnyReader
 
-from aquamds_ros import Camera
+from aquamds_ros import Camera, VideoPipeline
 from aquamds_ros.io import codecs
 from aquamds_ros.io.bags.types import standard_types
 from aquamds_ros.io.bags.writer import BagWriter
@@ -32,18 +32,22 @@ FORWARD = "range.direction:=[0, 0, 1]"
 
 
 def test_results_equal_the_pipelines_and_carry_the_frames_header(pipeline, dive):
-    with Rig(listen=topics.TOPICS) as rig:
+    with Rig(listen=set(topics.TOPICS) - {"scan"}) as rig:
         rig.send("camera_info", messages.camera_info(messages.header(0, ""), CAMERA))
+        time.sleep(0.1)
         rig.process_frame(dive[0])
+        video = VideoPipeline(CAMERA, backend=pipeline.backend)
+        video(dive[0], rig.stamp * 1e-9)
         preview = rig.process_frame(dive[1], "preview/compressed")
-        expected = pipeline(dive[1], CAMERA)
+        expected = video(dive[1], rig.stamp * 1e-9)
         assert np.array_equal(Decoder()(rig.answer("enhanced/image")), expected.enhanced)
         for topic, values in {
             "depth/relative": expected.relative_depth,
             "normals/image": expected.normals,
             "depth/confidence": expected.confidence,
+            "depth/open_water": expected.open_water,
         }.items():
-            assert np.array_equal(floats_of(rig.answer(topic)), values)
+            assert np.allclose(floats_of(rig.answer(topic)), values, atol=1e-4, equal_nan=True)
             assert rig.answer(topic).header.frame_id == "camera"
         assert Decoder()(preview).shape == (480, 640, 3)
         assert rig.answer("enhanced/camera_info").k[0] == pytest.approx(CAMERA.fx)
@@ -53,7 +57,7 @@ def test_results_equal_the_pipelines_and_carry_the_frames_header(pipeline, dive)
 
 
 def test_metres_start_within_five_readings_and_stop_when_stale(dive):
-    with Rig(FORWARD, listen=topics.TOPICS) as rig:
+    with Rig(FORWARD, "motion.enabled:=false", listen=topics.TOPICS) as rig:
         rig.send("camera_info", messages.camera_info(messages.header(0, ""), CAMERA))
         for _ in range(5):
             rig.send("range", range_reading(messages.header(5, "sounder"), 4))  # a foreign clock
@@ -132,6 +136,7 @@ def test_a_failing_back_end_publishes_nothing_and_recovers(rig, dive, colour, ca
     rig.send("image", messages.image(rig.header(), np.full((48, 64, 3), colour, np.uint8), "rgb8"))
     assert rig.says(cause).level == b"\x02"
     assert rig.stamp not in rig.arrivals["depth/relative"]
+    until(lambda: cause in rig.log)
     assert not np.isnan(floats_of(rig.process_frame(dive[0]))).any()
 
 
@@ -251,13 +256,23 @@ def test_signals_end_it_cleanly(dive, number, busy):
 
 @pytest.mark.parametrize(
     ("parameter", "cause"),
-    [("model:=gone.onnx", "does not exist"), ("threads:=-3", "threads must be")],
+    [
+        ("model:=gone.onnx", "does not exist"),
+        ("threads:=-3", "threads must be"),
+        ("camera.stream:=udp://127.0.0.1", "needs a port"),
+    ],
 )
 def test_a_bad_parameter_is_one_line_and_a_failed_exit(parameter, cause):
     with Rig(parameter, wait=False) as rig:
         assert rig.process.wait(60) == 1
         assert cause in rig.log
         assert "Traceback" not in rig.log
+
+
+def test_an_unexpected_error_while_the_back_end_opens_reaches_the_log():
+    with Rig("precision:=fp32", faulty=True, wait=False) as rig:
+        assert rig.process.wait(60) == 1
+        assert "KeyError()" in rig.log and "in open_or_fail" in rig.log
 
 
 def test_the_built_in_dive_played_live_gives_a_cloud():

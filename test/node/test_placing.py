@@ -45,7 +45,7 @@ def test_a_sounder_is_placed_through_links_from_two_publishers(dive, moving):
 
 def test_a_dvl_gives_metres_until_it_loses_its_lock(dive):
     pytest.importorskip("marine_acoustic_msgs")
-    with Rig("camera.field_of_view:=70", listen=LISTEN) as rig:
+    with Rig("camera.field_of_view:=70", "scale.flat_seabed:=true", listen=LISTEN) as rig:
         down = (-np.sin(np.radians(35)), 0, 0, np.cos(np.radians(35)))  # for a tilt of 20 degrees
         rig.latch((messages.header(0, "camera"), "dvl", (0, 0, 0), down))
 

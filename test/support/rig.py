@@ -39,6 +39,7 @@ from aquamds_ros.ros.sensors import TF
 
 NODE_ENVIRONMENT = dict(os.environ)  # without the profile, which the node must set by itself
 # A node whose back end raises on a pure red frame, and returns NaN on a pure green one.
+# At fp32, it fails to start.
 FAULTY_NODE = """
 import sys
 from aquamds_ros import cli
@@ -59,7 +60,15 @@ def sabotage():
             values[-1][:] = float("nan")
         return values
 
-    Backend.outputs = outputs
+    from aquamds_ros.ros import processor
+    opens = processor.open_backend
+
+    def open_or_fail(settings):
+        if settings.precision == "fp32":
+            raise KeyError()
+        return opens(settings)
+
+    Backend.outputs, processor.open_backend = outputs, open_or_fail
     return stop
 
 node.prepare_process = sabotage
