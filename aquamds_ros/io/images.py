@@ -92,17 +92,26 @@ def _check_tiff(file: BinaryIO) -> None:
 
 
 def pages_of(path: Path) -> list[int]:
-    """The numbers of a file's images, from 0. Previews and thumbnails are not among them."""
+    """The numbers of a file's images, with the main one as 0. Previews and tiles are left out."""
     with open_header(path) as image, _decoding():
         if image.format == "MPO":  # a JPEG with its previews and gain maps
             return [0]
-        pages = list(range(getattr(image, "n_frames", 1)))
-        if isinstance(image, TiffImagePlugin.TiffImageFile):
-            for page in pages[1:]:
-                image.seek(page)
-                if image.tag_v2.get(_TAG.NewSubfileType, 0) & _PREVIEW:
-                    pages.remove(page)
+        pages, main, tiling = [0], image.tell(), image.info.get("tiling", {})
+        for page in range(1, getattr(image, "n_frames", 1)):
+            if image.format in ("TIFF", "HEIF"):
+                _seek(image, main + page)
+            is_preview = getattr(image, "tag_v2", {}).get(_TAG.NewSubfileType, 0) & _PREVIEW
+            if not is_preview and image.size != (
+                tiling.get("tile_width"),
+                tiling.get("tile_height"),
+            ):
+                pages.append(page)
         return pages
+
+
+def _seek(image: Any, number: int) -> None:
+    """A HEIF file opens at its main image, which need not be the first."""
+    image.seek(number % image.n_frames if image.format == "HEIF" else number)
 
 
 @contextmanager
@@ -119,7 +128,7 @@ def _decoding() -> Iterator[None]:
 def read_image(path: Path, bit_depth: int = 0, page: int = 0) -> Bytes:
     """Upright 8-bit RGB."""
     with open_header(path) as image, _decoding():
-        image.seek(page)
+        _seek(image, image.tell() + page)
         check_size(*image.size)
         if image.format == "TIFF":
             pixels, orientation = _tiff_page(path, image), 1  # OpenCV always turns a TIFF

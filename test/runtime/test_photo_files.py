@@ -75,8 +75,11 @@ def test_a_tiled_heic_is_read_whole_whatever_its_name(tmp_path, dive, monkeypatc
     monkeypatch.setattr(pillow_heif.options, "GRID_TILE_SIZE", 64, raising=False)
     rgb = small(dive[0], (128, 128))
     pillow_heif.from_pillow(Image.fromarray(rgb)).save(tmp_path / "a.heic", quality=90)
-    for name in ("a.HEIC", "renamed.jpg", "no suffix"):
-        (tmp_path / name).write_bytes((tmp_path / "a.heic").read_bytes())
+    hidden = (tmp_path / "a.heic").read_bytes()
+    shown = hidden.replace(b"infe\2\0\0\1", b"infe\2\0\0\0")  # as some writers leave the tiles
+    assert b"grid" in hidden and shown != hidden
+    for name, data in (("a.HEIC", shown), ("renamed.jpg", hidden), ("no suffix", hidden)):
+        (tmp_path / name).write_bytes(data)
         (frame,) = open_source(tmp_path / name).events(Selection())
         assert difference(frame.rgb, rgb).mean() < 3
 
