@@ -103,12 +103,10 @@ def test_adapt_writes_a_model_that_runs(aquamds, tmp_path, pipeline, dive):
     printed = aquamds(
         "adapt", DIVE, "-o", tmp_path / "my.onnx", "--teacher=shipped", "--minutes=0.05"
     )
-    assert "before" in printed.out and (tmp_path / "my.adapt/before_and_after.jpg").exists()
-    aside, taught = (
-        {path.name for path in (tmp_path / "my.adapt" / part).glob("0*.jpg")}
-        for part in ("aside", "train")
-    )
-    assert min(aside) > max(taught)
+    assert (tmp_path / "my.adapt/before_and_after.jpg").exists()
+    assert "against motion" in printed.out or "no verdict" in printed.out
+    taught = [int(path.stem) for path in (tmp_path / "my.adapt/train").glob("0*.jpg")]
+    assert max(taught) < 0.8 * len(dive)
     before, after = (
         one(dive[0]).relative_depth[150:] for one in (pipeline, Pipeline(tmp_path / "my.onnx"))
     )

@@ -2,38 +2,36 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from aquamds_ros import Pipeline
-from aquamds_ros.core.arrays import Bytes
 from aquamds_ros.core.errors import InputError
-from aquamds_ros.inference.model import MAP_SIZE
-from aquamds_ros.io import views
-from aquamds_ros.io.images import read_image, write_image
 from aquamds_synthesis.commands.simulate import VIEWS_PER_SCENE
-from aquamds_training import labels
+from aquamds_training import labels, verdict
 from aquamds_training.estimators import Estimator
-from aquamds_training.evaluation import geometry
 from aquamds_training.export import export
 from aquamds_training.labelling import Footage, label
+from aquamds_training.motion_labels import MeasuredFrame, correct_label, measure
 from aquamds_training.recipe import DatasetConfig, Optimiser, Recipe
 from aquamds_training.selection import select
 from aquamds_training.trainer import train
 
 log = logging.getLogger(__name__)
-Named = tuple[str, Bytes]
-_FEWEST, _ASIDE = 4, 6
-_LABELLING, _REHEARSAL, _FINISHING = 0.4, 0.5, 0.9  # when each ends, as shares of the budget
+_FEWEST = 4
+_ASIDE, _GAP = 0.15, 0.05  # shares of the footage: its end, and what lies unused before that
+_MOST_JUDGED = 24
+# When each ends, as shares of the budget.
+_TRACKING, _JUDGE_LABELLING, _LABELLING, _REHEARSAL, _FINISHING = 0.15, 0.22, 0.45, 0.5, 0.9
+_LEAST_TRACKING = 20.0  # seconds
 
 
-def most_varied(images: list[Named], count: int) -> list[Named]:
-    """Each next image is the one least like all before it, so any prefix is varied too."""
+def most_varied(frames: list[MeasuredFrame], count: int) -> list[MeasuredFrame]:
+    """Each next frame is the one least like all before it, so any prefix is varied too."""
     looks = np.array(
-        [cv2.resize(rgb, (12, 9), interpolation=cv2.INTER_AREA).ravel() for _, rgb in images],
+        [cv2.resize(one.rgb, (12, 9), interpolation=cv2.INTER_AREA).ravel() for one in frames],
         np.float32,
     )
     gaps, order = np.full(len(looks), np.inf), [0]
@@ -41,55 +39,82 @@ def most_varied(images: list[Named], count: int) -> list[Named]:
         gaps = np.minimum(gaps, np.linalg.norm(looks - looks[order[-1]], axis=1))
         gaps[order] = -1
         order.append(int(gaps.argmax()))
-    return [images[index] for index in order]
+    return [frames[index] for index in order] if frames else []
 
 
-def spread_sample(footage: Iterable[Named], most: int) -> list[Named]:
-    """Evenly spaced frames of a stream of any length, in bounded memory."""
-    kept: list[Named] = []
-    every = 1
-    for index, named in enumerate(footage):
-        if index % every == 0:
-            kept.append(named)
-            if len(kept) > most:
-                kept, every = kept[::2], every * 2
-    return kept
+def _measured_first(frames: list[MeasuredFrame], count: int) -> list[MeasuredFrame]:
+    measured = most_varied([one for one in frames if one.depth is not None], count)
+    return (measured + most_varied([one for one in frames if one.depth is None], count))[:count]
+
+
+def _labelled(
+    footage: Footage,
+    frames: list[MeasuredFrame],
+    teachers: dict[str, Estimator],
+    folder: Path,
+    deadline: float,
+    at_least: int,
+) -> list[tuple[Path, MeasuredFrame]]:
+    images = label(footage, (one[:2] for one in frames), teachers, folder, deadline, at_least)
+    select(folder, "average", list(teachers))
+    return list(zip(images, frames, strict=False))
+
+
+def _choose_judge(
+    footage: Footage,
+    aside: list[MeasuredFrame],
+    teachers: dict[str, Estimator],
+    folder: Path,
+    deadline: float,
+) -> tuple[str, list[MeasuredFrame]]:
+    """Motion, or failing that the teachers. The shipped model never judges itself."""
+    frames = _measured_first(aside, _MOST_JUDGED)
+    measured = [one for one in frames if one.depth is not None]
+    others = {name: teacher for name, teacher in teachers.items() if name != "shipped"}
+    if len(measured) >= verdict.FEWEST or not others:
+        return "motion", measured or frames
+    return " and ".join(others), [
+        frame._replace(depth=labels.read_label(labels.depth_path(image, labels.BEST)))
+        for image, frame in _labelled(footage, frames, others, folder, deadline, verdict.FEWEST)
+    ]
 
 
 def adapt(
     footage: Footage,
+    total: int,
     teachers: dict[str, Estimator],
     work: Path,
     target: Path,
-    began: float,
     minutes: float,
     count: int,
-) -> tuple[float, float]:
-    """Returns AbsRel against the teachers on the frames kept aside, before and after."""
-    from aquamds_synthesis.simulator.stills import write_scene
+) -> verdict.Verdict:
+    """Of the footage's `total` frames, at most `count` are learnt from."""
+    began = time.monotonic()
 
     def until(share: float) -> float:
         return began + share * 60 * minutes
 
-    sample = spread_sample(footage, 3 * max(count, 10))
-    if len(sample) < _FEWEST:
-        raise InputError(f"adapting needs at least {_FEWEST} readable frames, not {len(sample)}")
+    tracking = max(until(_TRACKING) - began, _LEAST_TRACKING)
+    frames = measure(footage, total, 3 * max(count, 20), tracking)
+    if len(frames) < _FEWEST:
+        raise InputError(f"adapting needs at least {_FEWEST} readable frames, not {len(frames)}")
     # Neighbouring frames look alike, so the end of the footage is what is kept aside.
-    cut = len(sample) - max(1, len(sample) // 8)
-    aside = label(
-        footage, most_varied(sample[cut:], _ASIDE), teachers, work / "aside", until(0.15), 1
+    cut = len(frames) - max(1, round(_ASIDE * len(frames)))
+    judge, aside = _choose_judge(
+        footage, frames[cut:], teachers, work / "aside", until(_JUDGE_LABELLING)
     )
-    taught = label(
-        footage,
-        most_varied(sample[:cut], count),
-        teachers,
-        work / "train",
-        until(_LABELLING),
-        _FEWEST - 1,
-    )
-    for part in ("aside", "train"):
-        select(work / part, "average", list(teachers))
-    log.info("labelled %d frames, and kept %d more aside", len(taught), len(aside))
+    chosen = _measured_first(frames[: cut - int(_GAP * len(frames))], count)
+    taught = _labelled(footage, chosen, teachers, work / "train", until(_LABELLING), _FEWEST - 1)
+    for image, frame in taught:
+        correct_label(image, frame)
+    measured = sum(frame.depth is not None for _, frame in taught)
+    log.info("labelled %d frames; motion measured depth in %d of them", len(taught), measured)
+    export(train(_recipe(work, until, minutes), work / "run"), target)
+    return verdict.compare(aside, judge, target, work / "before_and_after.jpg")
+
+
+def _recipe(work: Path, until: Callable[[float], float], minutes: float) -> Recipe:
+    from aquamds_synthesis.simulator.stills import write_scene
 
     # Real footage has no true colours. Simulated frames keep the colour head from drifting.
     for scene in range(400):
@@ -98,7 +123,7 @@ def adapt(
             write_scene(stems, 0, scene, (320, 240), None, None, "any")
         if time.monotonic() > until(_REHEARSAL):
             break
-    recipe = Recipe(
+    return Recipe(
         network="compact",
         start_from=["shipped"],
         minutes=max((until(_FINISHING) - time.monotonic()) / 60, 0.1 * minutes),
@@ -125,28 +150,3 @@ def adapt(
             ),
         ],
     )
-    export(train(recipe, work / "run"), target)
-    return _compare(aside, target, work / "before_and_after.jpg")
-
-
-def _compare(images: list[Path], model: Path, sheet: Path) -> tuple[float, float]:
-    pipelines = {"before": Pipeline(backend="cpu"), "after": Pipeline(model, backend="cpu")}
-    cells, errors = [], []
-    for image in images:
-        rgb, truth = (
-            read_image(image),
-            labels.read_label(labels.depth_path(image, labels.BEST)),
-        )
-        known = geometry.measured(truth)
-        cells += [rgb, views.captioned(views.depth_image(truth), "teachers")]
-        for name, pipeline in pipelines.items():
-            result = pipeline(rgb, full_resolution=False)
-            cells += [
-                views.captioned(x, name)
-                for x in (views.depth_image(result.relative_depth), result.enhanced)
-            ]
-            if known.any():
-                aligned = geometry.aligned_depth(result.relative_depth, truth, "scale")
-                errors.append(geometry.depth_metrics(aligned[known], truth[known])["abs_rel"])
-    write_image(sheet, views.sheet(cells, 6, MAP_SIZE))
-    return float(np.mean(errors[::2])), float(np.mean(errors[1::2]))

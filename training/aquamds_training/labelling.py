@@ -5,14 +5,16 @@ import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from tqdm import tqdm
 
 from aquamds_ros import Camera
-from aquamds_ros.core.arrays import Bytes, size_of
+from aquamds_ros.core.arrays import Bytes, Size, size_of
 from aquamds_ros.core.errors import InputError
 from aquamds_ros.core.files import atomic
+from aquamds_ros.io.calibration import camera_of, fitted_to
 from aquamds_ros.io.images import write_image
 from aquamds_ros.io.sources import Frame, ImageSource, Selection, Source
 from aquamds_synthesis import rgbd
@@ -43,16 +45,33 @@ def _name(spec: str) -> str:
 class Footage:
     """A source's good frames, at the size that training uses."""
 
-    def __init__(self, source: Source, stride: int = 1) -> None:
-        self._source, self._stride = source, stride
+    def __init__(self, source: Source, stride: int = 1, calibration: Camera | None = None) -> None:
+        self._source, self._stride, self._calibration = source, stride, calibration
+        self._recorded: Camera | None = None
+        self.is_timed = source.rate is not None
         self.skipped = 0
 
     def __iter__(self) -> Iterator[tuple[str, Bytes]]:
+        return ((frame.name, frame.rgb) for frame in self.frames())
+
+    def camera(self, size: Size) -> Camera:
+        """The calibration that was given, or else a bag's latest that fits, or else a guess."""
+        if self._calibration:
+            return fitted_to(self._calibration, size)
+        if self._recorded:
+            with suppress(InputError):
+                return fitted_to(self._recorded, size)
+        return Camera.from_field_of_view(*size)
+
+    def frames(self) -> Iterator[Frame]:
         for event in self._source.events(Selection(stride=self._stride)):
             if isinstance(event, Frame):
-                yield event.name, shrunk(event.rgb)
+                yield event._replace(rgb=shrunk(event.rgb))
             elif isinstance(event, InputError):
                 self._skip(event)
+            elif event.topic == "camera_info":
+                with suppress(InputError):  # an uncalibrated camera sends zeros
+                    self._recorded = camera_of(event.message)
         for loss in self._source.losses():
             self._skip(loss)
 

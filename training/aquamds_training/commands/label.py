@@ -10,6 +10,7 @@ from pathlib import Path
 
 from aquamds_ros.cli import arguments
 from aquamds_ros.core.errors import INCOMPLETE, InputError
+from aquamds_ros.io.sources import Source
 from aquamds_ros.replay.inputs import open_source
 from aquamds_synthesis.dataset import claim
 from aquamds_training.footage_record import check_footage
@@ -28,11 +29,12 @@ def add_footage_arguments(parser: argparse.ArgumentParser, teachers: str) -> Non
     )
 
 
-def topics(args: argparse.Namespace) -> dict[str, str | None]:
-    return {
-        "image": args.image_topic,
-        **dict.fromkeys(("camera_info", "range", "dvl", "sparse_points"), "none"),
-    }
+def open_footage(args: argparse.Namespace, calibrated: bool = False) -> Source:
+    """A bag's sensors are left out, and so is its camera_info unless `calibrated`."""
+    from aquamds_ros.replay.bag_source import OPTIONS
+
+    topics = dict.fromkeys(OPTIONS, "none") | {"image": args.image_topic}
+    return open_source(args.footage, topics | ({"camera_info": None} if calibrated else {}))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
 
     if args.output.resolve().is_relative_to(args.footage.resolve()):
         raise InputError(f"{args.output} is inside the footage; choose another output")
-    footage = Footage(open_source(args.footage, topics(args)), args.stride)
+    footage = Footage(open_footage(args), args.stride)
     teachers = open_teachers(args.teacher or ["zoedepth"])
     claim(args.output, {"footage": str(args.footage.resolve()), "topic": args.image_topic})
     check_footage(args.footage, args.output, may_grow=True)
