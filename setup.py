@@ -82,7 +82,15 @@ setup(
     ],
     extras_require={
         "tensorrt": ["cuda-bindings", "onnx>=1.15"],
-        "map": ["pycolmap>=4.2", "scipy", "scikit-image", "tifffile"],
+        "map": [
+            "pycolmap>=4.2",
+            "scipy",
+            "scikit-image",
+            "tifffile",
+            "pillow>=9.4",
+            "charset-normalizer",
+            "python-dateutil",
+        ],
         "train": TRAIN,
         "marigold": [*TRAIN, "diffusers>=0.33"],
         "test": ["pytest>=9", "hypothesis", "psutil", "plyfile", "rosbags-image", "pvlib>=0.11"],

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from aquamds_ros.scale.measurements import Altitude as Altitude
     from aquamds_ros.scale.measurements import Beam as Beam
     from aquamds_ros.scale.measurements import Measurement as Measurement
+    from aquamds_ros.scale.measurements import Odometry as Odometry
     from aquamds_ros.scale.measurements import Points as Points
+    from aquamds_ros.scale.measurements import Velocity as Velocity
     from aquamds_ros.scale.tracker import Scale as Scale
     from aquamds_ros.scale.tracker import ScaleTracker as ScaleTracker
 
@@ -33,7 +35,7 @@ _EXPORTS = {
     "inference.enhancement": ["Enhancement"],
     "inference.protocol": ["Backend"],
     "pipeline": ["Pipeline", "VideoPipeline"],
-    "scale.measurements": ["Altitude", "Beam", "Measurement", "Points"],
+    "scale.measurements": ["Altitude", "Beam", "Measurement", "Odometry", "Points", "Velocity"],
     "scale.tracker": ["Scale", "ScaleTracker"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

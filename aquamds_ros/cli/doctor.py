@@ -136,7 +136,11 @@ _CHECKS: list[tuple[str, Callable[[], str], str]] = [
     ),
     ("TensorRT engine", _engine, "once CUDA and TensorRT work: aquamds build-engine"),
     ("ONNX Runtime CUDA", _cuda_provider, "optional: replace onnxruntime with onnxruntime-gpu"),
-    ("Mapping", _packages("pycolmap", "scipy", "skimage", "tifffile"), f"{_CLONE} '.[map]'"),
+    (
+        "Mapping",
+        _packages("pycolmap", "scipy", "skimage", "tifffile", "charset_normalizer", "dateutil"),
+        f"{_CLONE} '.[map]'",
+    ),
     (
         "Synthesis and training",
         _packages("torch", "scipy", "embreex", "jerlov", "transformers", "onnxscript", "pydantic"),
