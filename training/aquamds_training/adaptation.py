@@ -109,6 +109,8 @@ def adapt(
         correct_label(image, frame)
     measured = sum(frame.depth is not None for _, frame in taught)
     log.info("labelled %d frames; motion measured depth in %d of them", len(taught), measured)
+    if not measured:
+        log.info("motion needs a moving camera, and its calibration: see --calibration")
     export(train(_recipe(work, until, minutes), work / "run"), target)
     return verdict.compare(aside, judge, target, work / "before_and_after.jpg")
 

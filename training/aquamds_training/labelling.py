@@ -54,14 +54,14 @@ class Footage:
     def __iter__(self) -> Iterator[tuple[str, Bytes]]:
         return ((frame.name, frame.rgb) for frame in self.frames())
 
-    def camera(self, size: Size) -> Camera:
-        """The calibration that was given, or else a bag's latest that fits, or else a guess."""
+    def camera(self, size: Size) -> Camera | None:
+        """The calibration that was given, or else a bag's latest if it fits."""
         if self._calibration:
             return fitted_to(self._calibration, size)
         if self._recorded:
             with suppress(InputError):
                 return fitted_to(self._recorded, size)
-        return Camera.from_field_of_view(*size)
+        return None
 
     def frames(self) -> Iterator[Frame]:
         for event in self._source.events(Selection(stride=self._stride)):

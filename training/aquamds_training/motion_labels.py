@@ -32,19 +32,23 @@ class MeasuredFrame(NamedTuple):
 
 
 def measure(footage: Footage, total: int, count: int, seconds: float) -> list[MeasuredFrame]:
-    """About `count` evenly spaced frames of the `total`, tracked for as many as time allows."""
+    """About `count` evenly spaced frames of the `total`, tracked for as many as time allows.
+
+    Nothing is measured without a calibration: a guessed lens can bend depth more than a teacher.
+    """
     video, frames = VideoPipeline(), []
     every, spent, affordable = max(1, -(-total // count)), 0.0, True
     for index, frame in enumerate(tqdm(footage.frames(), total=total, unit="frame", disable=None)):
         ahead, result = -(index + 1) % every, None
         camera = footage.camera(size_of(frame.rgb))
-        if affordable and ahead < _LEAD_IN:
+        if camera and affordable and ahead < _LEAD_IN:
             began, video.camera = time.monotonic(), camera
             result = video(frame.rgb, frame.time if footage.is_timed else index)
             spent += time.monotonic() - began
         else:
             video.reset()
         if not ahead:
+            camera = camera or Camera.from_field_of_view(*size_of(frame.rgb))
             frames.append(MeasuredFrame(frame.name, frame.rgb, camera, _measured_depth(result)))
             # Short of time, whole stretches are left out: scattered frames could not be tracked.
             lead = _HEAD_START if affordable else 0

@@ -1,7 +1,7 @@
 """Adapt the shipped model to your own footage.
 
-It measures depth from the camera's motion, labels varied frames with that and the teachers,
-fine-tunes, exports, and compares before and after on frames that it kept aside.
+It labels varied frames with the teachers and, given a calibration, with depth measured by motion.
+It then fine-tunes, exports, and compares before and after on frames that it kept aside.
 Its work goes to MODEL.adapt/; run the same command again to resume.
 """
 
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--calibration",
         type=Path,
         metavar="CAMERA.yaml",
-        help="(default: a bag's camera_info, or else a view of 65 degrees)",
+        help="lets motion measure depth; `aquamds map` can find one (default: a bag's camera_info)",
     )
     arguments.add_output(parser, "MODEL.onnx")
     parser.add_argument(
