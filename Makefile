@@ -41,7 +41,7 @@ $(VENV)/.test: $(VENV)/.base test/requirements.txt
 	touch $@
 
 benchmarks: $(VENV)/.test
-	set -e; for name in speed node commands synthesis metric_scale quality detector; do \
+	set -e; for name in speed node commands synthesis metric_scale metric_photos quality detector; do \
 		$(BIN)/python benchmarks/$$name.py --data $(DATA); done
 
 # Every step resumes, so run it again after an interruption.
@@ -82,5 +82,5 @@ gpu-check:
 
 demo-dive: $(VENV)/.test
 	rm -rf out/demo_dive
-	$(AQUAMDS) simulate -o out/demo_dive --bag --compact --seed 134 --frames 40 --size 640x480
+	$(AQUAMDS) simulate -o out/demo_dive --bag --odometry --compact --seed 134 --frames 40 --size 640x480
 	cp out/demo_dive/demo_dive.mcap synthesis/aquamds_synthesis/

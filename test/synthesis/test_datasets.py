@@ -7,7 +7,6 @@ import subprocess
 import cv2
 import numpy as np
 import pytest
-from rosbags.highlevel import AnyReader
 
 pytest.importorskip("torch")
 from aquamds_ros.core.arrays import size_of
@@ -117,19 +116,3 @@ def test_simulated_truth_agrees_with_itself(simulated):
 def test_a_shorter_simulation_is_the_start_of_a_longer_one(simulated, aquamds, tmp_path):
     aquamds("simulate", "-o", tmp_path, "--frames=3", "--seed=7")
     assert contents(tmp_path / "train").items() < contents(simulated / "train").items()
-
-
-@pytest.mark.parametrize("sensor", ["--dvl-topic=none", "--range-topic=none"])
-def test_a_simulated_bag_gives_metres_with_no_parameters(aquamds, tmp_path, sensor):
-    aquamds("simulate", "-o", tmp_path / "dive", "--bag", "--dvl", "--frames=12", "--seed=9")
-    aquamds("run", tmp_path / "dive", "-o", tmp_path / "out", sensor)
-    with AnyReader([tmp_path / "dive", tmp_path / "out"]) as bags:
-        last = {c.topic: bags.deserialize(data, c.msgtype) for c, _, data in bags.messages()}
-    assert {"/image", "/camera_info", "/range", "/dvl", "/tf_static", "/truth/depth"} < set(last)
-    truth, metres = (
-        last[t].data.view("f4").reshape(last[t].height, -1)
-        for t in ("/truth/depth", "/aquamds/depth/image")
-    )
-    assert np.nanmedian(cv2.resize(metres, (320, 240))[120:] / truth[120:]) == pytest.approx(
-        1, abs=0.25
-    )

@@ -11,6 +11,7 @@ from pathlib import Path
 from aquamds_ros.cli import arguments
 from aquamds_ros.core.errors import INCOMPLETE, InputError
 from aquamds_ros.io.sources import Source
+from aquamds_ros.replay.bag_topics import OPTIONS
 from aquamds_ros.replay.inputs import open_source
 from aquamds_synthesis.dataset import claim
 from aquamds_training.footage_record import check_footage
@@ -31,8 +32,6 @@ def add_footage_arguments(parser: argparse.ArgumentParser, teachers: str) -> Non
 
 def open_footage(args: argparse.Namespace, calibrated: bool = False) -> Source:
     """A bag's sensors are left out, and so is its camera_info unless `calibrated`."""
-    from aquamds_ros.replay.bag_source import OPTIONS
-
     topics = dict.fromkeys(OPTIONS, "none") | {"image": args.image_topic}
     return open_source(args.footage, topics | ({"camera_info": None} if calibrated else {}))
 
