@@ -1,84 +1,113 @@
 """Every command, as a user runs it, on a small and a large input."""
 
-import json
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing
-from itertools import cycle, islice
+from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
-from aquamds_ros import Camera, Pipeline
-from aquamds_ros.core.arrays import size_of
+import cv2
+import numpy as np
+
+from aquamds_ros import Pipeline
 from aquamds_ros.io.bags.writer import BagWriter
+from aquamds_ros.io.calibration import read_camera
+from aquamds_ros.io.message_spec import spec_of
+from aquamds_ros.io.video_writer import VideoWriter
 from aquamds_ros.ros import messages
-from aquamds_synthesis.demo import DIVE
 from common import clip, parser, show
+from support.video import coded
 
 # The peak is read from the process itself: a child's rusage starts from its parent's size.
 RUN = """
-import re, sys
+import sys, time
 from aquamds_ros.cli import main
 status = main(sys.argv[1:])
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(open("/proc/self/status").read(), time.process_time())
 sys.exit(status)
 """
+RATE = 30
 
 
 def timed(name, *words):
+    """The CPU time is that of the command's own process, without any workers."""
     began = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-c", RUN, *map(str, words)], check=True, capture_output=True, text=True
-    )
-    show(
-        f"{name}: seconds, peak MB",
-        [time.perf_counter() - began, int(done.stdout.split()[-1]) / 1e3],
-        1,
-    )
+    command = [sys.executable, "-c", RUN, *map(str, words)]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    peak = int(re.search(r"VmHWM:\s*(\d+)", printed)[1]) / 1e3
+    figures = [time.perf_counter() - began, float(printed.split()[-1]), peak]
+    show(f"{name}: seconds, of CPU, peak MB", figures, 1)
 
 
-def against_pipeline(name, source, out, *options):
-    timed(name, "run", source, "-o", out, "--overwrite", *options)
-    pipeline, images = (
-        Pipeline(threads=1),
-        list(islice(clip(source if source.is_file() else DIVE), 60)),
-    )
-    began = time.perf_counter()
-    for rgb in images:
-        pipeline(rgb)
-    ours, alone = (
-        json.loads((out / "summary.json").read_text())["frames_per_second"],
-        len(images) / (time.perf_counter() - began),
-    )
-    show("  frames a second, Pipeline's, share", [ours, alone, ours / alone], 2)
-
-
-def long_bag(path, count):
-    with closing(BagWriter(path)) as bag:
-        for index, rgb in enumerate(islice(cycle(clip(DIVE)), count)):
-            head = messages.header(index * 10**8, "camera")
-            bag.write(
-                "/camera_info",
-                index * 10**8,
-                messages.camera_info(head, Camera.from_field_of_view(*size_of(rgb))),
-            )
-            bag.write("/image", index * 10**8, messages.image(head, rgb, "rgb8"))
+def full_hd(source, path, count):
+    """Enlarged, with a sensor's grain and at a camera's bit rate, so that it is no easier."""
+    grain = np.random.default_rng(0).normal(0, 2, (1080 + count, 1920, 1)).repeat(3, 2).astype("i2")
+    with closing(VideoWriter(path, Fraction(RATE), crf=18)) as video:
+        for index, rgb in enumerate(islice(clip(source), count)):
+            large = cv2.resize(rgb, (1920, 1080), interpolation=cv2.INTER_CUBIC)
+            video.write(cv2.add(large, grain[index : index + 1080], dtype=cv2.CV_8U), index / RATE)
     return path
 
 
-def runtime(data, tmp):
-    timed("run, one image", "run", data / "measured/a00.jpg", "-o", tmp / "one")
-    timed("run, 200 images", "run", data / "underwater/aquarium", "-o", tmp / "many")
-    against_pipeline("run, 720p video", data / "clips/reef.mp4", tmp / "video")
-    against_pipeline(
-        "run, 720p video, enhanced only",
-        data / "clips/reef.mp4",
-        tmp / "video",
-        "--outputs=enhanced",
+def flicker(frames):
+    """RMS, in levels, of a frame's mean colour from halfway between its neighbours'."""
+    means = np.array([cv2.mean(rgb)[:3] for rgb in frames])
+    return np.sqrt(np.mean((np.diff(means, 2, axis=0) / 2) ** 2))
+
+
+def video(data, tmp):
+    for name, count in (("reef", 270), ("batfish", 540)):
+        source = full_hd(data / f"clips/{name}.mp4", tmp / f"{name}.mp4", count)
+        title = f"run, {count / RATE:g} s at 1080p, enhanced only"
+        timed(title, "run", source, "-o", tmp / name, "--outputs=enhanced")
+        sizes = np.array([source.stat().st_size, (tmp / name / "enhanced.mp4").stat().st_size])
+        show("  Mbit/s in, out", sizes * 8e-6 * RATE / count, 1)
+
+
+def footage(data, tmp):
+    pipeline = Pipeline(threads=1)
+    for source in sorted((data / "clips").glob("*.mp4")):
+        out = tmp / source.stem
+        timed(f"run, {source.name}, enhanced only", "run", source, "-o", out, "--outputs=enhanced")
+        show(
+            "  size over the input's", (out / "enhanced.mp4").stat().st_size / source.stat().st_size
+        )
+        alone = (pipeline(rgb, full_resolution=False).enhanced for rgb in clip(source))
+        kinds = clip(source), alone, clip(out / "enhanced.mp4")
+        show("  flicker of the input, of single frames, of the video", list(map(flicker, kinds)), 2)
+
+
+def h264_bag(path, folder, count):
+    """The clip forth and back, so that the motion stays continuous."""
+    frames, camera = list(clip(folder / "video.mp4")), read_camera(folder / "camera.yaml")
+    order = (
+        abs((index + len(frames) - 1) % (2 * len(frames) - 2) - len(frames) + 1)
+        for index in range(count)
     )
+    with closing(BagWriter(path)) as bag:
+        for unit in coded((frames[index] for index in order), gop=RATE):
+            head = messages.header(stamp := unit.index * 10**9 // RATE, "camera")
+            fields = {"header": head, "format": "h264", "data": np.frombuffer(unit.data, np.uint8)}
+            bag.write("/camera_info", stamp, messages.camera_info(head, camera))
+            bag.write("/image", stamp + 1, spec_of("sensor_msgs/CompressedImage", **fields))
+    return path
+
+
+def replay(data, tmp):
+    timed("run, one photo", "run", data / "measured/a00.jpg", "-o", tmp / "one")
+    many = "run", data / "underwater/aquarium", "-o", tmp / "many"
+    timed("run, 200 photos", *many)
+    timed("  resumed, with nothing left", *many, "--resume")
+    swim = data / "sequences/reef-swim"
+    lens = "--calibration", swim / "camera.yaml"
+    timed("run, 300 frames with motion", "run", swim / "video.mp4", "-o", tmp / "swim", *lens)
     for count in (100, 1000):
-        against_pipeline(f"run, bag of {count}", long_bag(tmp / f"bag{count}", count), tmp / "bag")
+        bag = h264_bag(tmp / f"bag{count}", swim, count)
+        timed(f"run, H.264 bag of {count} with motion", "run", bag, "-o", tmp / f"out{count}")
 
 
 def offline(data, tmp):
@@ -123,11 +152,10 @@ def offline(data, tmp):
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (video, footage, replay, offline)}
     options = parser(__doc__)
-    options.add_argument(
-        "--only", choices=("runtime", "offline"), nargs="+", default=("runtime", "offline")
-    )
+    options.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     args = options.parse_args()
     for name in args.only:
         with tempfile.TemporaryDirectory() as folder:
-            {"runtime": runtime, "offline": offline}[name](args.data, Path(folder))
+            parts[name](args.data, Path(folder))
