@@ -8,9 +8,10 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 import threading
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -85,19 +86,30 @@ class Manifest:
 
     def __enter__(self) -> "Manifest":
         self.folder.mkdir(parents=True, exist_ok=True)
-        if not self.resuming:
-            with self._open("a") as self._record:
+        with ExitStack() as opened:
+            self._record = opened.enter_context((self.folder / FILE).open("a", encoding="ascii"))
+            self._exclude_others()
+            if not self.resuming:
                 self._append(job=None)  # what a crash now would leave must not be resumed
-            self._delete(list(self._owners))
-        self._record = self._open("a" if self.resuming else "w")
-        self._append(format=FORMAT_VERSION, job=self._job)
+                self._delete(list(self._owners))
+                self._record.truncate(0)
+            self._append(format=FORMAT_VERSION, job=self._job)
+            opened.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._record.close()
 
-    def _open(self, mode: str) -> Any:
-        return (self.folder / FILE).open(mode, encoding="ascii")
+    def _exclude_others(self) -> None:
+        """A run that is still going looks unfinished. Its lock ends with its process."""
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):  # some network disks have no locks
+                try:
+                    fcntl.flock(self._record, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError as error:
+                    raise InputError(f"another run is writing into {self.folder}") from error
 
     def _append(self, **entry: Any) -> None:
         with self._lock:

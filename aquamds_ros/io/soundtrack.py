@@ -10,11 +10,19 @@ import av
 
 from aquamds_ros.io.video import VideoReader, open_container
 
-_COPIED = ("aac", "mp3", "mp3float", "alac")  # what every MP4 player takes; the rest becomes AAC
+_MP3_RATES = (32000, 44100, 48000)
 _AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000)
 _AAC_BITS = 96_000  # a second, for each channel
 _LEAD = 0.05  # seconds of sound before the first frame, from which a decoder starts up
 _GAP = 0.03  # seconds by which sound that is encoded anew may stray from its stamps
+
+
+def _fits_mp4(codec: Any) -> bool:
+    """As it is, and for every player. The rest becomes AAC."""
+    if codec.name.startswith("mp3"):
+        return codec.sample_rate in _MP3_RATES
+    # AAC from a transport stream has its set-up in each packet, where MP4 cannot have it.
+    return codec.name in ("aac", "alac") and bool(codec.extradata)
 
 
 class _Track:
@@ -22,8 +30,7 @@ class _Track:
 
     def __init__(self, source: Any, target: Any) -> None:
         codec = source.codec_context
-        # AAC from a transport stream has its set-up in each packet, where MP4 cannot have it.
-        self._copied = codec.name in _COPIED and (codec.name != "aac" or codec.extradata)
+        self._copied = _fits_mp4(codec)
         if self._copied:
             self._stream = target.add_stream_from_template(source)
         else:

@@ -21,6 +21,7 @@ from aquamds_ros.io.images import turned
 _NOT_FOOTAGE = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would draw text files as video
 _REORDERING = 0.25  # seconds: a longer step back is a restart of the clock
 _LONGEST_PAUSE = 10.0  # seconds: in a transport stream, a longer step ahead is one too
+_FASTEST = 250  # frames a second that a timecode can count; each frame keeps its own time anyway
 _SENSOR_FORMATS = ("gray16", "rgb48", "bgr48", "gbrp16")  # may hold 10 or 12 bits, unscaled
 
 
@@ -158,10 +159,10 @@ def _fraction(ratio: Any) -> Fraction:
 
 
 def _rate(stream: Any) -> Fraction:
-    """The nominal one. With uneven stamps, FFmpeg's guess can be far above any real rate."""
-    nominal = _fraction(stream.guessed_rate or 30)
-    average = _fraction(stream.average_rate or nominal)
-    return nominal if abs(nominal / average - 1) < 0.1 else average
+    """The nominal one, unless frames came at another. FFmpeg may give a clock's rate for either."""
+    stated = (stream.guessed_rate, stream.average_rate)
+    rates = [_fraction(rate) for rate in stated if rate and rate < _FASTEST] or [Fraction(30)]
+    return rates[0] if abs(rates[0] / rates[-1] - 1) < 0.1 else rates[-1]
 
 
 def _is_cover(stream: Any) -> bool:

@@ -22,10 +22,11 @@ _TICK = Fraction(1, 90_000)
 # Written in fragments, so that a crash leaves it playable. FFmpeg 7.1 can make an ordinary file of
 # that when it closes.
 _FRAGMENTS = "hybrid_fragmented" if av.library_versions["libavformat"] >= (61, 7) else "empty_moov"
-# Under a fifth of the size that `ultrafast` gives, in about half the time of `veryfast`.
+# A fraction of the size that `ultrafast` gives, in about half the time of `veryfast`.
 _ENCODING = {
     "preset": "superfast",
-    "x264-params": "mbtree=1:rc-lookahead=10:partitions=none:weightp=0:keyint=120",
+    "x264-params": "mbtree=1:rc-lookahead=10:partitions=none:weightp=0:b-adapt=0:scenecut=0",
+    "g": "120",
 }
 _MOST_THREADS = 4
 _LIMITED_RANGE = 1

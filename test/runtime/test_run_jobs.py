@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from aquamds_ros import AquaError
 from aquamds_ros.io import manifest
 from aquamds_ros.io.sources import Selection
 from aquamds_ros.replay import sinks
@@ -186,3 +187,12 @@ def test_a_record_that_is_cut_short_or_points_outside_removes_nothing_else(tmp_p
         file.write(f'\n{json.dumps({"own": ["../mine.jpg", str(mine), "./"], "part": ""})}\n{{"ow')
     with manifest.Manifest(out, {}, overwrite=True):
         assert mine.exists() and [path.name for path in out.iterdir()] == [manifest.FILE]
+
+
+def test_a_run_that_is_still_going_is_not_resumed_over(tmp_path):
+    with manifest.Manifest(tmp_path, {}) as first:
+        (path := first.claim("growing.mp4", "clip")).touch()
+        second = manifest.Manifest(tmp_path, {}, overwrite=True)
+        with pytest.raises(AquaError, match="another run"), second:
+            pass
+    assert path.exists()

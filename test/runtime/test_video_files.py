@@ -224,6 +224,12 @@ def test_a_title_that_is_not_utf8_does_not_cost_the_video(tmp_path):
     assert VideoReader(copied(path)).metadata["title"].startswith("Plong")
 
 
+def test_a_dv_tape_whose_stated_rate_is_its_clocks(tmp_path):
+    frames = shades(3, (720, 576))
+    path = write_video(tmp_path / "a.dv", frames, codec="dvvideo", time_base=Fraction(1, 25))
+    assert VideoReader(path).rate == 25 and len(read_video(copied(path))) == 3
+
+
 def test_drop_frame_timecode():
     assert later_timecode("00:00:59;29", 1, 30) == "00:01:00;02"
     assert later_timecode("00:09:59;29", 1, 30) == "00:10:00;00"
