@@ -116,6 +116,7 @@ class VideoPipeline:
     def reset(self) -> None:
         """Take the next frame as unrelated to those before."""
         self._last = None
+        self.scale_filter.reset("the video was restarted")
 
     def __call__(self, rgb: Bytes, seconds: float) -> VideoResult:
         """Process an H x W x 3 uint8 RGB frame. Leave it unchanged while you read the result."""

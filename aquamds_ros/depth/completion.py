@@ -40,7 +40,7 @@ def complete(prior: DepthMap, measurement: DepthMap) -> DepthMap:
     middle = np.float32(prior.log_depth[::_CELL, ::_CELL].mean())
     guide = prior.log_depth - middle
     error = measurement.log_depth - guide
-    weight = _GOOD**2 / (_GOOD**2 + measurement.std**2)
+    weight = (_GOOD**2 / (_GOOD**2 + measurement.std**2)) ** 2
     mean, square, offset, product, scatter, left = cv2.split(_local_moments(guide, error, weight))
 
     variance, covariance = np.maximum(square - mean**2, 0), product - mean * offset
@@ -50,8 +50,10 @@ def complete(prior: DepthMap, measurement: DepthMap) -> DepthMap:
         cv2.resize(values, size) for values in (mean, offset, relief, scatter, left, variance)
     )
     step = guide - mean
-    guess = guide + offset + relief * step
-    unspanned = _LEVERAGE**2 * np.maximum(step * step - 4 * spanned, 0)
+    span = 2 * np.sqrt(spanned + _FLAT)
+    within = np.minimum(np.maximum(step, -span), span)
+    guess = guide + offset + relief * within
+    unspanned = (_LEVERAGE * (step - within)) ** 2
     variance = scatter + left * prior.std**2 + (1 - left) * unspanned
 
     measured = measurement.std**-2
@@ -68,13 +70,13 @@ def _local_moments(guide: Floats, error: Floats, weight: Floats) -> Floats:
     by_guide, by_error = weight * guide, weight * error
     terms = weight, by_guide, by_guide * guide, by_error, by_error * guide, by_error * error
     total, *sums = (cv2.resize(term, cells, interpolation=cv2.INTER_AREA) for term in terms)
-    # One good point in a cell counts nearly as much as a cell full of them.
-    levels = [np.dstack([*sums, total]) / (total + 0.5 / _CELL**2)[..., None]]
+    # One good point in a cell counts a third as much as a cell full of them.
+    levels = [np.dstack([*sums, total]) / (total + 2 / _CELL**2)[..., None]]
     levels[0] = cv2.GaussianBlur(levels[0], (3, 3), 0)
     for _ in _ERROR_LEFT[1:]:
         levels.append(cv2.pyrDown(levels[-1]))
-    everywhere = levels[-1].mean((0, 1), keepdims=True)
-    moments = everywhere / max(everywhere[0, 0, -1], 1e-20)
+    everywhere = levels[-1].mean((0, 1))
+    moments = np.full_like(levels[-1], everywhere / max(everywhere[-1], 1e-20))
     for level, left in zip(levels[::-1], _ERROR_LEFT[::-1], strict=True):
         total = level[..., -1:] + np.float32(_PARENT)
         level[..., -1] *= left**2

@@ -23,8 +23,13 @@ from aquamds_ros.odometry.window import Keyframe
 
 MEASURED = 0.08  # a measurement's std, below which it outranks the network's open water
 _BASELINES = 0.05, 0.14  # to the neighbours that are matched, as shares of the scene's depth
-_LEAST_BASELINE = 0.01
+_LEAST_BASELINE = 0.025  # below it, the poses' own error passes for parallax
 _AGEING = 1.2  # the factor on a measurement's std each time it is carried
+_RIM = np.ones((11, 11), np.uint8)  # how far a matching window carries an outline's depth
+_EDGE = 0.12  # a step in the prior's log depth that is an outline
+_CROWD = 21, 21
+_WATER_STD = 0.3  # of a point in open water, however well it was triangulated
+_NOISE_SHARE = 0.3  # of the reprojection error, that shifts a dense match, in the map's pixels
 _FLOW_SIZE = 128, 96
 
 
@@ -64,7 +69,14 @@ class FusedDepth:
     def dense(self) -> DepthMap | None:
         if self.keyframe is None or self.image is None:
             return None
-        return self.keyframe.seen_from(self.camera, self.image, self.now_from_keyframe)
+        log_depth, std = self.keyframe.seen_from(self.camera, self.image, self.now_from_keyframe)
+        # A window that holds an object's outline gives the object's depth to what lies behind it.
+        behind = self.prior.log_depth - cv2.erode(self.prior.log_depth, _RIM)
+        std = np.maximum(std, behind - _EDGE)
+        # In open water, only an area of matches is a surface; lone ones are marine snow.
+        crowd = cv2.blur((std < MEASURED).astype(np.float32), _CROWD)
+        std[crowd < self.network.open_water / 2] = np.inf
+        return DepthMap(log_depth, std)
 
     @cached_property
     def depth(self) -> DepthMap:
@@ -72,6 +84,8 @@ class FusedDepth:
             return self.prior
         _, *points = self.tracks
         sparse = from_points(size_of(self.prior.std), self.camera, *points)
+        doubt = self.network.open_water * np.float32(_WATER_STD)
+        sparse = DepthMap(sparse.log_depth, np.maximum(sparse.std, doubt))
         return complete(self.prior, self.dense.merged(sparse) if self.dense else sparse)
 
     @cached_property
@@ -138,7 +152,7 @@ class DepthFusion:
     ) -> None:
         """`fused` and `state` are those of the last of `keyframes`."""
         *earlier, self._keyframe = keyframes
-        self._segment = state.segment
+        self._segment, self._noise = state.segment, _NOISE_SHARE * state.reprojection_error
         std = fused.dense.std if fused.dense else np.full_like(fused.depth.std, np.inf)
         self._depth = KeyframeDepth(self._keyframe.image, DepthMap(fused.depth.log_depth, std))
         moves = [(one.camera_from_world @ state.world_from_camera).translation for one in earlier]
@@ -158,5 +172,7 @@ class DepthFusion:
         neighbour, so_far = self._neighbours.popleft(), self._depth.measurement
         motion = neighbour.camera_from_world @ self._keyframe.camera_from_world.inverse()
         guess = DepthMap(cv2.GaussianBlur(so_far.log_depth, (5, 5), 0), so_far.std)
-        found = match(self.camera, self._keyframe.image, neighbour.image, motion, guess)
+        found = match(
+            self.camera, self._keyframe.image, neighbour.image, motion, guess, self._noise
+        )
         self._depth = KeyframeDepth(self._keyframe.image, so_far.merged(found))

@@ -23,7 +23,12 @@ _PATCH = np.ones((5, 5), np.uint8)
 
 
 def match(
-    camera: Camera, image: Bytes, neighbour: Bytes, neighbour_from_this: Pose, guess: DepthMap
+    camera: Camera,
+    image: Bytes,
+    neighbour: Bytes,
+    neighbour_from_this: Pose,
+    guess: DepthMap,
+    noise: float = 0.1,
 ) -> DepthMap:
     """Depth as the two tracking images measure it; its std is +inf where they do not.
 
@@ -49,7 +54,7 @@ def match(
     shift, shift_std = _refine(image, neighbour, found, along)
 
     change = steps * share * _WIDEST_STEP + np.clip(shift, -1, 1) * _WIDEST_STEP / length
-    std = np.hypot(shift_std, np.float32(_POSE_ERROR)) * _WIDEST_STEP / length
+    std = np.hypot(shift_std, np.float32(max(noise, _POSE_ERROR))) * _WIDEST_STEP / length
     inside = cv2.inRange(found, (1, 1), (size[0] - 2, size[1] - 2)) > 0
     good = inside & moves & (std < _MOST_STD) & (np.abs(shift) < 1) & (np.abs(steps) < _REACH)
     # A surface matches over an area; a flake of snow or a chance likeness does not.

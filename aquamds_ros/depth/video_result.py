@@ -9,7 +9,6 @@ import numpy as np
 
 from aquamds_ros.core.arrays import Bytes, Floats, Mask
 from aquamds_ros.core.camera import Camera
-from aquamds_ros.core.depth_map import HALVING_ERROR
 from aquamds_ros.core.images import shrink
 from aquamds_ros.core.pose import Pose
 from aquamds_ros.core.result import OPEN_WATER
@@ -19,6 +18,7 @@ from aquamds_ros.depth.validity import metric_depth
 from aquamds_ros.inference.model import MAP_SIZE
 from aquamds_ros.odometry.state import OdometryState
 from aquamds_ros.scale.tracker import Scale
+from aquamds_ros.scale.uncertainty import confidence_of
 
 
 @dataclass(eq=False, repr=False)
@@ -34,7 +34,7 @@ class VideoResult:
     odometry: OdometryState | None  # None while tracking is lost, or off
     status: str  # "tracking", or why not
     _small: Bytes  # the frame at the network's size
-    _enhance: Callable[[Bytes], Bytes]
+    enhance: Callable[[Bytes], Bytes]  # takes this frame at any size
     _fused: FusedDepth  # of the last frame that the network saw
     _find_warp: Callable[[], Warp | None]  # from that frame to this one
     _fixed: Mask | None
@@ -47,12 +47,12 @@ class VideoResult:
 
     @cached_property
     def enhanced(self) -> Bytes:
-        return self._enhance(self.rgb)
+        return self.enhance(self.rgb)
 
     @cached_property
     def enhanced_small(self) -> Bytes:
         """At the maps' size."""
-        return self._enhance(shrink(self._small, MAP_SIZE))
+        return self.enhance(shrink(self._small, MAP_SIZE))
 
     @cached_property
     def relative_depth(self) -> Floats:
@@ -69,7 +69,7 @@ class VideoResult:
 
     @cached_property
     def confidence(self) -> Floats:
-        confidence = np.exp(self.depth_std * np.float32(np.log(0.5) / HALVING_ERROR))
+        confidence = confidence_of(self.depth_std)
         water = self.open_water > OPEN_WATER
         if water.any():
             np.copyto(confidence, self._carried(self._fused.network.confidence), where=water)

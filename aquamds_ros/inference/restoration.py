@@ -1,13 +1,10 @@
-"""The only work done at the camera's resolution: shrinking a frame, and restoring it."""
-
-from collections.abc import Callable, Sequence
+"""Applying the model's restoration to a frame, at the camera's resolution."""
 
 import cv2
 import numpy as np
 
-from aquamds_ros.core.arrays import Bytes, Floats, size_of
-from aquamds_ros.core.images import shrink
-from aquamds_ros.inference.model import MAP_SIZE, WORK_SIZE, Geometry, Restoration, grouped
+from aquamds_ros.core.arrays import Bytes, size_of
+from aquamds_ros.inference.model import WORK_SIZE, Restoration
 
 _STRIP_PIXELS = 100_000
 
@@ -33,16 +30,3 @@ def restore(rgb: Bytes, restoration: Restoration) -> Bytes:
         cv2.threshold(restored, 0, 0, cv2.THRESH_TOZERO, restored)
         cv2.convertScaleAbs(restored, image[strip])
     return image
-
-
-def run_model(
-    model: Callable[[Bytes, Floats], Sequence[Floats]],
-    rgb: Bytes,
-    rays: Floats,
-    full_resolution: bool,
-) -> tuple[Bytes, Geometry]:
-    """A back end's whole job, for one that runs only the model itself."""
-    image = shrink(rgb, WORK_SIZE)
-    restoration, geometry = grouped(model(image, rays))
-    enhanced = restore(rgb if full_resolution else image, restoration)
-    return enhanced if full_resolution else shrink(enhanced, MAP_SIZE), geometry

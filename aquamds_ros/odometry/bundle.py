@@ -23,6 +23,7 @@ class DepthPrior(NamedTuple):
     mean: Floats  # n
     std: Floats  # n
     basis: Floats  # n x b, scaled so that each bias has a standard deviation of 1
+    bias: Floats  # b: a first guess
 
 
 class Adjusted(NamedTuple):
@@ -30,6 +31,7 @@ class Adjusted(NamedTuple):
     points: Floats  # n x 3
     std: Floats  # n: of log depth, with the poses' error but not the unit's
     errors: Floats  # k x n reprojection errors in pixels; 0 where not seen
+    bias: Floats
 
 
 def adjust(
@@ -52,7 +54,7 @@ def adjust(
     size = 6 * (len(poses) - 1)
     axes = np.array([pose.rotation for pose in poses])[anchors].transpose(1, 2, 0)
     centres = np.array([pose.inverse().translation for pose in poses])[anchors].T
-    world, bias = points.T.copy(), np.zeros(biases)
+    world, bias = points.T.copy(), prior.bias.copy()
     for step in range(steps + 1):
         rotations = np.array([pose.rotation for pose in poses])
         local = rotations @ world + np.array([pose.translation for pose in poses])[..., None]
@@ -107,7 +109,7 @@ def adjust(
     own = point_covariance[2, 2, each]
     shared = gain[:, 2] - np.average(gain[:, 2], 1, 1 / own)[:, None]  # less the unit's part
     variance = own + (shared * (covariance @ shared)).sum(0)
-    return Adjusted(poses, world.T, np.sqrt(np.maximum(variance, own)), np.sqrt(squares))
+    return Adjusted(poses, world.T, np.sqrt(np.maximum(variance, own)), np.sqrt(squares), bias)
 
 
 def _inverses(matrices: Floats) -> Floats:

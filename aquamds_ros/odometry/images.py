@@ -8,7 +8,6 @@ from aquamds_ros.core.arrays import Bytes, size_of
 GREY = 128  # where the image is flat
 _LEVELS_PER_STD = 40
 _NOISE = 2.0  # grey levels; fainter texture than this is not raised to full contrast
-_SPECK = np.ones((3, 3), np.uint8)
 
 
 def tracking_image(image: Bytes) -> Bytes:
@@ -17,7 +16,6 @@ def tracking_image(image: Bytes) -> Bytes:
     The windows suit an image about 512 pixels wide.
     """
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
-    grey = cv2.morphologyEx(grey, cv2.MORPH_OPEN, _SPECK)
     detail = cv2.GaussianBlur(grey.astype(np.float32), (3, 3), 0)
     size = size_of(grey)
     coarse = max(size[0] // 4, 1), max(size[1] // 4, 1)

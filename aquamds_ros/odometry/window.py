@@ -12,10 +12,11 @@ from aquamds_ros.odometry.state import Landmarks
 KEYFRAMES = 8
 TRIANGULATED = 0.05  # the expected error in log depth, below which a point counts as measured
 _MOST_ERROR = 2.5  # pixels of reprojection error
+_CLEAN = 0.4  # the RMS reprojection error that TRACKING_NOISE allows for
 _LANDMARK_STD = 0.15
 _MOST_LANDMARKS = 6000
-_LEAST_PRIOR_STD = 0.25  # neighbouring points share the network's error, so each counts for less
-_BIAS_STD = 0.02, 0.4, 0.2, 0.2  # of the network's log unit, its relief, and its slant in x and y
+_LEAST_PRIOR_STD = 0.15  # neighbouring points share the network's error, so each counts for less
+_BIAS_STD = 0.02, 0.3, 0.1, 0.1  # of the network's log unit, its relief, and its slant in x and y
 
 # One row a point. Column k of `rays` and `focal` belongs to keyframe k; `focal` is 0 if unseen.
 _POINT = np.dtype(
@@ -56,7 +57,7 @@ class Window:
         self.unit_variance = 0.0
         self.reprojection_error = 0.0
         self._remembered = self.landmarks = Landmarks(np.empty((0, 3)), np.empty(0), np.empty(0))
-        self._network_bias = np.zeros(len(_BIAS_STD))
+        self._network_unit, self._network_bias = 0.0, np.zeros(len(_BIAS_STD))
 
     @property
     def live(self) -> Floats:
@@ -80,7 +81,7 @@ class Window:
         """Start points in the newest keyframe, at the network's depth less its known bias."""
         new = np.zeros(len(ids), _POINT)
         self._record(new, np.arange(len(ids)), seen)
-        depth = np.exp(seen.log_depth + _bias_basis(seen) @ self._network_bias)
+        depth = np.exp(seen.log_depth + self._network_unit + _bias_basis(seen) @ self._network_bias)
         local = np.column_stack([seen.rays, np.ones(len(ids))]) * depth[:, None]
         new["position"] = self.keyframes[-1].camera_from_world.inverse().transform(local)
         new["id"], new["std"] = ids, np.maximum(seen.std, _LEAST_PRIOR_STD)
@@ -97,14 +98,17 @@ class Window:
         anchors = self._last_seen()
         before, was_std = self._log_depths(anchors), points["std"].copy()
 
-        # A point's own past stands in for keyframes that have left the window.
         prior = DepthPrior(
-            before.copy(), np.full(len(points), 1.0), np.zeros((len(points), len(_BIAS_STD)))
+            before.copy(),
+            np.ones(len(points)),
+            np.zeros((len(points), len(_BIAS_STD))),
+            self._network_bias * (0, 1, 1, 1),
         )
-        self._fit_network(before[indices], was_std[indices], seen)
-        prior.basis[indices] = basis = _bias_basis(seen)
-        prior.mean[indices] = seen.log_depth + basis @ self._network_bias
+        prior.basis[indices] = _bias_basis(seen)
         prior.std[indices] = np.maximum(seen.std, _LEAST_PRIOR_STD)
+        self._align_network(before[indices], was_std[indices], seen)
+        prior.mean[indices] = seen.log_depth + self._network_unit
+        # A point's own past stands in for keyframes that have left the window.
         veteran = (points["age"] > (points["focal"] > 0).sum(1)) & (was_std < TRIANGULATED)
         prior.mean[veteran], prior.basis[veteran] = before[veteran], 0
         prior.std[veteran] = 2 * was_std[veteran] + TRIANGULATED
@@ -121,32 +125,30 @@ class Window:
         for keyframe, pose in zip(self.keyframes, adjusted.poses, strict=True):
             keyframe.camera_from_world = pose
         points["position"] = adjusted.points
-        points["std"] = np.where(veteran, np.minimum(adjusted.std, 1.1 * was_std), adjusted.std)
+        errors = np.minimum(adjusted.errors[-1, indices], _MOST_ERROR)
+        self.reprojection_error = float(np.sqrt(np.mean(errors**2)))
+        # Snow and caustics make tracks wander, and the reprojection error shows how much.
+        std = np.minimum(
+            adjusted.std * max(self.reprojection_error / _CLEAN, 1),
+            np.maximum(adjusted.std, prior.std),
+        )
+        points["std"] = np.where(veteran, np.minimum(std, 1.1 * was_std), std)
         self._keep_unit(before - self._log_depths(anchors), np.hypot(was_std, points["std"]))
-        self._fit_network(self._log_depths(anchors)[indices], points["std"][indices], seen)
+        self._network_bias = adjusted.bias * (0, 1, 1, 1)
+        self._align_network(self._log_depths(anchors)[indices], points["std"][indices], seen)
 
         wrong = adjusted.errors.max(0) > _MOST_ERROR
-        errors = adjusted.errors[-1, indices]
-        self.reprojection_error = float(np.sqrt(np.mean(np.minimum(errors, _MOST_ERROR) ** 2)))
         self.points = points[~wrong]
 
-    def _fit_network(self, log_depth: Floats, std: Floats, seen: Sightings) -> None:
-        """IRLS ridge regression of the network's error on its biases."""
-        basis, error = _bias_basis(seen), log_depth - seen.log_depth
-        variance = std**2 + np.maximum(seen.std, _LEAST_PRIOR_STD) ** 2
-        misfit = error - np.median(error)
-        for _ in range(2):
-            weighted = basis.T / (variance + misfit**2)
-            ridge = np.diag([1e-9, 1, 1, 1])
-            self._network_bias = np.linalg.solve(weighted @ basis + ridge, weighted @ error)
-            misfit = error - basis @ self._network_bias
+    def _align_network(self, log_depth: Floats, std: Floats, seen: Sightings) -> None:
+        """Find the network's unit in this keyframe."""
+        error = log_depth - seen.log_depth - _bias_basis(seen) @ self._network_bias
+        self._network_unit = _robust_mean(error, np.hypot(std, seen.std))
 
     def _keep_unit(self, shrinkage: Floats, std: Floats) -> None:
         """Undo any change of unit, as the best-known points show it."""
-        weights = 1 / (std**2 + 0.01**2)
-        change = np.average(shrinkage, weights=weights)
-        weights /= 1 + (shrinkage - change) ** 2 * weights
-        factor = float(np.exp(np.average(shrinkage, weights=weights)))
+        std = np.hypot(std, 0.01)
+        factor = float(np.exp(_robust_mean(shrinkage, std)))
         centre = self.keyframes[0].camera_from_world.inverse().translation
         self.points["position"] = centre + factor * (self.points["position"] - centre)
         for keyframe in self.keyframes:
@@ -155,7 +157,7 @@ class Window:
             keyframe.camera_from_world = Pose(
                 pose.rotation, factor * (pose.translation + pivot) - pivot
             )
-        self.unit_variance += 2 / weights.sum()
+        self.unit_variance += 2 / (std**-2).sum()
 
     def _forget(self) -> None:
         """Move the points that no longer constrain a pose to the landmarks, which are bounded."""
@@ -186,3 +188,10 @@ class Window:
 
 def _bias_basis(seen: Sightings) -> Floats:
     return np.column_stack([np.ones(len(seen.rays)), seen.log_depth, seen.rays]) * _BIAS_STD
+
+
+def _robust_mean(values: Floats, std: Floats) -> float:
+    mean = np.median(values)
+    for _ in range(2):
+        mean = np.average(values, weights=1 / (std**2 + (values - mean) ** 2))
+    return float(mean)
