@@ -9,6 +9,7 @@ import signal
 import threading
 import time
 
+from aquamds_ros.core.memory import keep_freed_memory
 from aquamds_ros.node import transport
 
 _GRACE = 1.2  # seconds to shut down in order; building an engine cannot be interrupted
@@ -22,6 +23,7 @@ def prepare_process() -> threading.Event:
     """Call before importing rclpy or NumPy. The event is set by SIGINT and SIGTERM."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin
     transport.use_profile()
+    keep_freed_memory()
     stop, signals = threading.Event(), {signal.SIGINT, signal.SIGTERM}
     # Python runs a handler only between two of the main thread's instructions, which may be
     # minutes apart. Threads inherit this mask, so only the watcher ever sees these signals.

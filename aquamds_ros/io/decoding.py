@@ -117,6 +117,11 @@ class LiveDecoder:
     def running(self) -> bool:
         return self._decoder.running
 
+    @property
+    def behind(self) -> bool:
+        """Whether newer frames wait, so that work on this one would only hold them up."""
+        return self._queue.qsize() > 1
+
     def put(self, packet: Packet) -> None:
         self._queue.put((packet, time.monotonic()))
 
@@ -125,10 +130,10 @@ class LiveDecoder:
         self._thread.join()
 
     def _work(self) -> None:
-        behind = False
+        skipping = False
         for packet, arrival in iter(self._queue.get, None):
-            if behind or time.monotonic() - arrival > _STALE:
-                behind = not self._queue.empty()
+            if skipping or time.monotonic() - arrival > _STALE:
+                skipping = not self._queue.empty()
                 self._decoder.interrupt()
                 self._on_fault("video arrives faster than it is decoded")
                 continue

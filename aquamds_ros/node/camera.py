@@ -55,7 +55,12 @@ class _Video:
         self._decoder.put(packet._replace(tag=(packet.tag, now), follows_loss=lost))
 
     def _offer(self, tag: tuple[Any, float], frame: Any) -> None:
-        self._worker.offer_frame(frame_of((tag[0], frame)), tag[1])
+        header, received = tag
+        if self._decoder and self._decoder.behind:
+            self._worker.health.received(received)
+            self._worker.drop_frame()
+        else:
+            self._worker.offer_frame(frame_of((header, frame)), received)
 
     def warnings(self) -> list[str]:
         arriving = time.monotonic() - self._last_packet < SILENCE

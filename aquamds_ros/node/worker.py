@@ -1,4 +1,4 @@
-"""Processes the newest frame. Receiving, the pipeline and publishing each have a thread."""
+"""Processes the newest frame. Receiving, the pipeline and publishing have their own threads."""
 
 import logging
 import threading
@@ -20,6 +20,10 @@ from aquamds_ros.ros.tf_buffer import seconds_of
 log = logging.getLogger(__name__)
 _FAULTS_TO_REOPEN = 5
 _REOPEN_PAUSE = 5.0  # seconds
+# These take as long as all the others, so they are made and sent beside them.
+_IMAGE_GROUPS = {*topics.COLOUR_GROUPS, "rgbd", "preview"}
+
+Specs = Iterator[tuple[str, MessageSpec]]
 
 
 def described(error: Exception) -> str:
@@ -44,7 +48,7 @@ class Worker:
         self._others: deque[tuple[str, Any, float]] = deque(maxlen=4096)
         self._running = True
         self._faults, self._reopened = 0, -_REOPEN_PAUSE
-        self._sender = ThreadPoolExecutor(1, "aquamds sender")
+        self._sender = ThreadPoolExecutor(2, "aquamds sender")
         self._sending: Future[None] = self._sender.submit(lambda: None)
         self._thread = threading.Thread(target=self._work, name="aquamds worker", daemon=True)
         self._thread.start()
@@ -62,11 +66,13 @@ class Worker:
         self.health.received(received, seconds_of(frame.header))
         with self._changed:
             if self._frame:
-                self.health.fault(
-                    "dropped", WARN, "frames arrive faster than they are processed", received
-                )
+                self.drop_frame()
             self._frame = frame, self.ros_time(received), received
             self._changed.notify()
+
+    def drop_frame(self) -> None:
+        now = time.monotonic()
+        self.health.fault("dropped", WARN, "frames arrive faster than they are processed", now)
 
     def reject_frame(self, cause: str) -> None:
         self._fault("bad frames", WARN, f"bad frame: {cause}")
@@ -109,15 +115,25 @@ class Worker:
         output = self._processor.process_image(frame.rgb(), frame.header, arrival)
         self._faults = 0
         self._sending.result()  # so that results never queue
-        specs = topics.build_messages(output, messages.header_like(frame.header), wanted)
-        self._sending = self._sender.submit(self._send, specs, received)
+        head = messages.header_like(frame.header)
+        images = [name for name in wanted if topics.WITH_TF[name].group in _IMAGE_GROUPS]
+        maps = [name for name in wanted if name not in images]
+        first = self._sender.submit(self._send, topics.build_messages(output, head, maps))
+        rest = topics.build_messages(output, head, images)
+        self._sending = self._sender.submit(self._finish, first, rest, received)
 
-    def _send(self, specs: Iterator[tuple[str, MessageSpec]], received: float) -> None:
+    def _send(self, specs: Specs) -> Exception | None:
         """Each message is made here, as its turn comes."""
         try:
             for name, spec in specs:
                 self._publishers[name].publish(to_message(spec))
         except Exception as error:  # whatever DDS raises, the next frame is needed
+            return error
+        return None
+
+    def _finish(self, first: Future[Exception | None], rest: Specs, received: float) -> None:
+        errors = self._send(rest), first.result()
+        if error := errors[0] or errors[1]:
             self._fault("dropped", ERROR, f"cannot publish: {described(error)}", error)
         else:
             now = time.monotonic()

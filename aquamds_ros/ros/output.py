@@ -1,13 +1,15 @@
 """What comes of one frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from aquamds_ros.core.arrays import Bytes, Floats, size_of
 from aquamds_ros.core.camera import Camera
+from aquamds_ros.core.images import shrink
 from aquamds_ros.core.pose import Pose
+from aquamds_ros.core.result import Result
 from aquamds_ros.depth import rgbd
 from aquamds_ros.depth.cloud import point_cloud
 from aquamds_ros.depth.scan import Band, Surfaces, level_scan
@@ -33,6 +35,8 @@ class Output:
     level_from_camera: Pose | None = None  # for the scan
     camera_from_child: Pose | None = None  # for tf
     compressed_due: bool = True
+    full_resolution: bool = True  # whether the enhanced image is wanted at the frame's own size
+    _halved: dict[tuple[bool, int], Bytes] = field(default_factory=dict)
 
     @property
     def rgb(self) -> Bytes:
@@ -70,8 +74,29 @@ class Output:
         stride = self.settings.output.cloud_stride
         return point_cloud(self.result, self.camera, self.metric_depth, stride)
 
+    def reduced(self, longer_side: int, enhanced: bool = True) -> Bytes:
+        """The image, halved as often as leaves it that large. Smaller outputs share the work."""
+        halvings = (max(size_of(self.rgb)) // longer_side).bit_length() - 1
+        return self._image(enhanced, max(halvings, 0))
+
+    def _image(self, enhanced: bool, halvings: int) -> Bytes:
+        if not halvings:
+            return self.result.enhanced if enhanced else self.rgb
+        if (enhanced, halvings) not in self._halved:
+            if enhanced and not self.full_resolution:
+                image = self.result._enhance(self._image(False, halvings))
+            else:
+                larger = self._image(enhanced, halvings - 1)
+                width, height = size_of(larger)
+                image = shrink(larger, (-(-width // 2), -(-height // 2)))
+            self._halved[enhanced, halvings] = image
+        return self._halved[enhanced, halvings]
+
     def preview(self) -> Bytes:
-        return views.preview(self.rgb, self.result, self.settings.output.preview_size)
+        result, side = self.result, self.settings.output.preview_size
+        maps = result.relative_depth, result.normals, result.confidence, result.open_water
+        shown = Result(self.reduced(side // 2), *maps)
+        return views.preview(self.reduced(side // 2, enhanced=False), shown, side)
 
     @cached_property
     def rgbd_camera(self) -> Camera:
@@ -80,7 +105,8 @@ class Output:
 
     def rgbd_image(self) -> Bytes:
         assert self.camera
-        return rgbd.rectified_image(self.result.enhanced, self.camera, self.rgbd_camera)
+        rgb = self.reduced(max(self.rgbd_camera.size))
+        return rgbd.rectified_image(rgb, self.camera, self.rgbd_camera)
 
     def rgbd_depth(self) -> Floats:
         assert self.camera

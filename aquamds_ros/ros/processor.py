@@ -106,7 +106,8 @@ class Processor:
             "" if result.scale else reason,
             tuple(filter(None, warnings)),
             *self._placements(frame_id, time),
-            self._compressed_is_due(time),
+            compressed_due=self._compressed_is_due(time),
+            full_resolution="enhanced" in self.groups,
         )
         return self.latest
 

@@ -73,7 +73,8 @@ def _tf(head: MessageSpec, output: Output) -> MessageSpec:
 
 
 def _compressed(head: MessageSpec, output: Output) -> MessageSpec:
-    rgb, settings = output.result.enhanced, output.settings.output
+    settings = output.settings.output
+    rgb = output.reduced(settings.compressed_size)
     width, height = size_of(rgb)
     if (share := settings.compressed_size / max(width, height)) < 1:
         rgb = shrink(rgb, (max(1, round(share * width)), max(1, round(share * height))))

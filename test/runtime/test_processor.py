@@ -126,6 +126,14 @@ def test_the_enhanced_image_alone_costs_no_tracking_and_follows_its_controls(pip
     assert cv2.absdiff(raw.result.enhanced, raw.rgb).max() <= 1
 
 
+def test_small_outputs_look_the_same_without_the_full_enhanced_image(pipeline, dive):
+    large = cv2.resize(dive[0], (1281, 721))
+    outputs = [Run(pipeline.backend, [one]).step(rgb=large) for one in ("enhanced", "compressed")]
+    shrunk, direct = (output.reduced(320) for output in outputs)
+    assert shrunk.shape == (181, 321, 3) and cv2.absdiff(shrunk, direct).mean() < 2
+    assert "enhanced" not in vars(outputs[1].result)
+
+
 @pytest.mark.parametrize(("rate", "expected"), [(10, 100), (7, 70), (0, 300), (60, 300)])
 def test_the_compressed_image_keeps_its_rate_through_jitter_and_a_loop(pipeline, rate, expected):
     processor = Run(pipeline.backend, output__compressed_rate=rate).processor
