@@ -21,6 +21,7 @@ from aquamds_ros.ros.processor import Processor
 from aquamds_ros.ros.sensors import TF
 
 _TICK = 0.1  # seconds between looks at the publishers, and at whether diagnostics have changed
+_QUEUES = {topics.IMAGE: 2, topics.CLOUD: 2}  # DDS keeps a copy of each message in a queue
 _QUEUE = 5
 log = logging.getLogger("aquamds_ros")
 DONE = TransitionCallbackReturn.SUCCESS
@@ -55,7 +56,9 @@ class AquaNode(LifecycleNode):
         self._health = diagnostics.Health()
         self._reported: tuple[float, object] = 0.0, None
         self._outputs = {
-            name: self.create_publisher(message_class(topic.kind), f"~/{name}", _QUEUE)
+            name: self.create_publisher(
+                message_class(topic.kind), f"~/{name}", _QUEUES.get(topic.kind, _QUEUE)
+            )
             for name, topic in topics.TOPICS.items()
         }
         self._diagnostics = self.create_publisher(
