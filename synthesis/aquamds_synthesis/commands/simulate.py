@@ -9,6 +9,7 @@ from functools import partial
 
 from aquamds_ros.cli import arguments
 from aquamds_ros.core.errors import InputError
+from aquamds_ros.replay.interruption import interruption
 from aquamds_synthesis import dataset
 
 VIEWS_PER_SCENE = 5
@@ -66,22 +67,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.bag:
-        if args.terrain in STILLS_ONLY:
-            raise InputError(f"--terrain {args.terrain} is for stills, and cannot have --bag")
-        from aquamds_synthesis.simulator.dive import Dive, write_bag
+    with interruption(_unwind):
+        return _write_dive(args) if args.bag else _write_stills(args)
 
-        dive = Dive(
-            args.seed,
-            args.size,
-            args.look or "forward",
-            args.water or "clear",
-            args.terrain or "plain",
-            args.route or "loop",
-            args.hazard,
-        )
-        write_bag(args.output, dive, args.frames, args.rate, args.dvl, args.compact, args.odometry)
-        return 0
+
+def _unwind() -> None:
+    """SIGTERM and SIGHUP act as Ctrl-C does, so that workers end and a bag is closed."""
+    raise KeyboardInterrupt
+
+
+def _write_dive(args: argparse.Namespace) -> int:
+    if args.terrain in STILLS_ONLY:
+        raise InputError(f"--terrain {args.terrain} is for stills, and cannot have --bag")
+    from aquamds_synthesis.simulator.dive import Dive, write_bag
+
+    scene = args.look or "forward", args.water or "clear", args.terrain or "plain"
+    dive = Dive(args.seed, args.size, *scene, args.route or "loop", args.hazard)
+    write_bag(args.output, dive, args.frames, args.rate, args.dvl, args.compact, args.odometry)
+    return 0
+
+
+def _write_stills(args: argparse.Namespace) -> int:
     if args.dvl or args.odometry or args.route or args.hazard or args.compact:
         raise InputError("--dvl, --odometry, --route, --hazard and --compact need --bag")
     from aquamds_synthesis.simulator.stills import write_scene
