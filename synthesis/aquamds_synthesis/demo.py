@@ -12,8 +12,13 @@ from aquamds_ros.cli import main
 from aquamds_ros.cli.node import prepare_process
 
 DIVE = Path(__file__).with_name("demo_dive.mcap")  # `make demo-dive` renders it
-# The dive's altimeter, as the node's parameters, so that the live demo works without tf2.
-MOUNT = {"range.direction": [0.0, 0.9397, 0.342], "range.position": [0.0, 0.1624, -0.1537]}
+# The dive's sensors, as the node's parameters, so that the live demo works without tf2.
+MOUNT = {
+    "range.direction": [0.0, 0.9397, 0.342],
+    "range.position": [0.0, 0.1624, -0.1537],
+    "odometry.direction": [0.0, -0.342, 0.9397],
+    "odometry.position": [0.0, 0.0684, -0.1879],
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

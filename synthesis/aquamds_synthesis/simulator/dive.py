@@ -148,7 +148,7 @@ class Dive:
             image, depth = self.frame(seconds)
             yield "/camera_info", stamp, messages.camera_info(head, self.camera)
             if compact:
-                jpeg = codecs.encode(image, ".jpg", 75)
+                jpeg = codecs.encode(image, ".jpg", 70)
                 yield "/image/compressed", recorded, messages.jpeg(head, jpeg)
                 continue
             truth = spec_of(
