@@ -82,5 +82,5 @@ gpu-check:
 
 demo-dive: $(VENV)/.test
 	rm -rf out/demo_dive
-	$(AQUAMDS) simulate -o out/demo_dive --bag --odometry --compact --seed 134 --frames 40 --size 640x480
+	$(AQUAMDS) simulate -o out/demo_dive --bag --compact --odometry --hazard snow --seed 146 --frames 40 --size 640x480
 	cp out/demo_dive/demo_dive.mcap synthesis/aquamds_synthesis/
