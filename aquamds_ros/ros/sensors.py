@@ -45,7 +45,7 @@ class SensorInputs:
         self.heard = False  # a sensor that `scale.source` allows has spoken
         self.needs_tf = False  # a sensor could not be placed
         self._inputs = {kind.topic: _Input(kind()) for kind in SENSORS}
-        self._choice: tuple[str, bool] | None = None
+        self._choice: object = None  # what decided the last frame's measurements
 
     def add_message(self, topic: str, message: Any, arrival: float) -> None:
         """`topic` is one of SENSOR_INPUTS. `arrival` is in seconds on the receiver's clock."""
@@ -67,9 +67,10 @@ class SensorInputs:
             self.heard |= bool(one.arrived)
         assumed = scale.source == "altitude" or (scale.source == "auto" and not self.heard)
         assumed &= scale.altitude > 0
-        if self._choice not in (None, (scale.source, assumed)):
+        choice = scale.source, assumed, settings.range, settings.dvl, settings.odometry
+        if self._choice not in (None, choice):
             tracker.reset("the source of the scale has changed")
-        self._choice = scale.source, assumed
+        self._choice = choice
         if scale.source == "none":
             tracker.reject("scale.source is none")
         if assumed:

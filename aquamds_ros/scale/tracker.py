@@ -9,6 +9,7 @@ from aquamds_ros.core.arrays import Floats
 from aquamds_ros.core.camera import Camera
 from aquamds_ros.odometry.state import OdometryState
 from aquamds_ros.scale import ranging, sparse
+from aquamds_ros.scale.aim import AimCheck
 from aquamds_ros.scale.anchors import Anchors
 from aquamds_ros.scale.coarse_frame import DepthMaps
 from aquamds_ros.scale.egomotion import Egomotion, MetricPath
@@ -77,6 +78,7 @@ class ScaleTracker:
     def _start_afresh(self) -> None:
         self._filter, self._views, self._anchors = ScaleFilter(), Views(), Anchors()
         self._travels: dict[str, SensorTravel] = {}
+        self._aims: dict[str, AimCheck] = {}
         self._repeats: dict[str, tuple[float, float]] = {}  # a reading, and its first estimate
         self._correction: tuple[float, sparse.Correction] | None = None
         self._now = -math.inf
@@ -212,10 +214,14 @@ class ScaleTracker:
         if isinstance(reading, Beam):
             reading = Altitude(reading.distance, reading.direction, reading.origin, [reading])
         beams = reading.beams or [Beam(reading.distance, reading.down, reading.origin)]
-        odometry, why = self._views.odometry, ""
+        odometry, why, scatter = self._views.odometry, "", 0.0
         found: list[ScaleEstimate | None] = [None] * len(beams)
         if odometry and view.world_from_then:
             found = ranging.remembered(beams, odometry.landmarks, view.world_from_then, self._now)
+            if len(beams) == 1 and not certain:
+                aim = self._aims.setdefault(source, AimCheck(source))
+                aim.add(beams[0], view.world_from_then, odometry)
+                scatter = aim.scatter
         estimates = [estimate for estimate in found if estimate]
         if not any(estimate.bias < _GOOD_ENOUGH for estimate in estimates):
             for number, beam in enumerate(beams):
@@ -229,7 +235,7 @@ class ScaleTracker:
             estimate = ranging.combined(estimates)
             if odometry and not certain and self._is_stuck(source, reading.distance, estimate):
                 return f"{source} repeats one reading, though the camera sees the range change"
-            return estimate
+            return estimate._replace(bias=max(estimate.bias, scatter))
         if why and len(beams) == 1:
             return why
         if self.flat_seabed or certain:
@@ -252,6 +258,7 @@ class ScaleTracker:
         self._outside_contradiction = why, until = why, min(until, time + _CONTRADICTION_HOLD)
         found = [why if time < until else "", self._filter.contradiction]
         found += [travel.contradiction for travel in self._travels.values()]
+        found += [aim.contradiction for aim in self._aims.values()]
         return next(filter(None, found), "")
 
     def _doubt(self) -> str:

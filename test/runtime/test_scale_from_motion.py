@@ -214,3 +214,28 @@ def test_a_measurement_that_is_not_finite_is_named_and_changes_nothing():
     bad = [Velocity((math.nan, 0, 0)), Beam(2, (0, 0, 0)), Odometry(Pose(np.full(9, np.nan)))]
     assert not any(flight.fly(lambda _: bad, 0.2)) and "not finite" in flight.tracker.reason
     assert worst(flight, flight.fly(lambda t: [*bad, flight.velocity(t)], 3, 0.2)[10:]) < 0.02
+
+
+@pytest.mark.parametrize("error", [0, 20, -20])
+def test_the_relief_of_the_ground_shows_a_wrongly_aimed_altimeter(error):
+    flight, turn = Flight(tilt=90), Pose.from_rotation_vector((math.radians(error), 0, 0))
+
+    def height(x):
+        return 0.25 * np.sin(2.5 * x)
+
+    def state(seconds):
+        flat = flight.state(seconds)
+        points = flat.landmarks.points.copy()
+        points[:, 2] = height(points[:, 0] * flight.unit) / flight.unit
+        return replace(flat, landmarks=flat.landmarks._replace(points=points))
+
+    def altimeter(seconds):
+        camera = flight.pose(seconds).translation
+        return Beam(camera[2] - height(camera[0]), turn.rotate((0, 0, 1)))
+
+    scales = flight.fly(altimeter, 9, state=state)
+    if error:
+        assert not any(scales[60:])
+        assert ("20 degrees further up" if error > 0 else "down") in flight.tracker.contradiction
+    else:
+        assert worst(flight, scales[5:]) < 0.04
