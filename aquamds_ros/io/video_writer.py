@@ -23,9 +23,10 @@ _TICK = Fraction(1, 90_000)
 # that when it closes.
 _FRAGMENTS = "hybrid_fragmented" if av.library_versions["libavformat"] >= (61, 7) else "empty_moov"
 # A fraction of the size that `ultrafast` gives, in about half the time of `veryfast`.
+# B-frames would save little, and their rounding makes the colour pulse by half a level.
 _ENCODING = {
     "preset": "superfast",
-    "x264-params": "mbtree=1:rc-lookahead=10:partitions=none:weightp=0:b-adapt=0:scenecut=0",
+    "x264-params": "mbtree=1:rc-lookahead=10:partitions=none:weightp=0:bframes=0:scenecut=0",
     "g": "120",
 }
 _MOST_THREADS = 4

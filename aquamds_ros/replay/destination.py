@@ -31,10 +31,10 @@ class Quality(NamedTuple):
 
 
 QUALITIES = {
-    "small": Quality(28, 80),
-    "normal": Quality(23, 92),
-    "high": Quality(18, 96),
-    "best": Quality(12, 100),
+    "small": Quality(30, 80),
+    "normal": Quality(25, 92),
+    "high": Quality(20, 96),
+    "best": Quality(14, 100),
 }
 
 

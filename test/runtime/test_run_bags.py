@@ -151,7 +151,7 @@ def test_every_form_of_bag_gives_the_same_frames_and_measurements(aquamds, tmp_p
 
 
 def test_the_default_bag_has_the_nodes_topics_and_a_trajectory(aquamds, tmp_path):
-    aquamds("run", DIVE, "-o", tmp_path / "out", "--end=2", "-pscale.flat_seabed:=true")
+    aquamds("run", DIVE, "-o", tmp_path / "out", "--end=2")
     written = read(tmp_path / "out")
     names = topics.TOPICS.keys() - {"scan", "enhanced/image/compressed"}
     assert written.keys() == {f"/aquamds/{name}" for name in names} | {"/tf_static", "/diagnostics"}
