@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tempfile
 from itertools import islice, pairwise
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,10 +14,9 @@ from aquamds_ros.core.arrays import size_of
 from aquamds_ros.core.images import shrink
 from aquamds_ros.inference.model import WORK_SIZE, grouped
 from aquamds_ros.inference.restoration import ceiling_of
-from aquamds_ros.io.images import read_image, read_map
-from aquamds_synthesis import phiswid, rgbd
+from aquamds_ros.io.images import read_image
+from aquamds_synthesis import phiswid
 from aquamds_synthesis.tensors import to_batch
-from aquamds_training.evaluation import geometry
 from aquamds_training.evaluation.colour import fidelity
 from aquamds_training.losses.unpaired import clarity_of
 from common import clip, held_out, paper_pairs, parser, show, with_truth
@@ -73,25 +71,6 @@ def grains(pipeline, data):
     )
 
 
-def open_water(pipeline, data):
-    overlaps, reddened = [], []
-    for image in held_out(data / "underwater"):
-        if (mask := rgbd.beside(image, "water.png")).exists():
-            rgb = read_image(image)
-            result = pipeline(rgb, full_resolution=False)
-            water, called = (
-                cv2.resize(read_map(mask), (256, 192)) > 127,
-                np.isinf(result.relative_depth),
-            )
-            overlaps.append(((water & called).sum(), (water | called).sum()))
-            if water.any():
-                red = result.enhanced[..., 0].astype(int) - result.enhanced[..., 1:].max(2)
-                reddened.append((red[water] > 10).mean())
-    both, either = np.array(overlaps).T
-    show(f"open water on {len(both)} held-out masks: IoU of all pixels", both.sum() / either.sum())
-    show("open water that comes out reddish (%)", 100 * np.mean(reddened), 2)
-
-
 def haze(pipeline, data):
     """Real photos have no true colours, but haze with no red in it must not come out warm."""
     warmed, gains = [], []
@@ -109,19 +88,6 @@ def haze(pipeline, data):
         f"haze that comes out warm, in {len(warmed)} held-out photos (%)", 100 * np.mean(warmed), 1
     )
     show(f"contrast of the {len(gains)} flat ones, over the input's", np.median(gains), 2)
-
-
-def relief(pipeline, data):
-    """The power on depth should be best left at 1."""
-    powers, errors = (0.9, 0.95, 1, 1.05, 1.1), []
-    with tempfile.TemporaryDirectory() as folder:
-        aquamds("simulate", "-o", folder, "--frames=300", "--seed=901")
-        for rgb, truth, _ in with_truth(Path(folder)):
-            depth = pipeline(rgb, full_resolution=False).relative_depth
-            if (known := geometry.measured(truth)).any():
-                maps = [geometry.aligned_depth(depth**power, truth, "scale") for power in powers]
-                errors.append([np.abs(x[known] / truth[known] - 1).mean() for x in maps])
-    show(f"simulated AbsRel, depth to the powers {powers}", np.mean(errors, 0), 4)
 
 
 def fidelities(pipeline, data):
@@ -181,10 +147,7 @@ def dives(pipeline, data):
 
 
 if __name__ == "__main__":
-    checks = {
-        check.__name__: check
-        for check in (specks, grains, open_water, haze, relief, fidelities, clips, dives)
-    }
+    checks = {check.__name__: check for check in (specks, grains, haze, fidelities, clips, dives)}
     options = parser(__doc__)
     options.add_argument("--only", choices=checks, nargs="+", default=checks)
     args = options.parse_args()

@@ -93,7 +93,7 @@ def plan(photos: list[Path], count: int, down_looking: list[str], output: Path) 
 
 def label_crops(jobs: list[Job], teacher: ZoeDepth, loaders: int) -> None:
     jobs = [job for job in jobs if not labels.depth_path(job.target, "zoe").exists()]
-    jobs.sort(key=lambda job: job.down_looking)
+    jobs.sort(key=lambda job: (job.seed is not None, job.down_looking))
     groups = [range(at, min(at + _BATCH, len(jobs))) for at in range(0, len(jobs), _BATCH)]
     loader = DataLoader(_Crops(jobs), batch_sampler=list(map(list, groups)), num_workers=loaders)
     with ThreadPoolExecutor(4) as pool:

@@ -64,6 +64,7 @@ class Loss(_Strict):
     normals: NonNegativeFloat = 0.25
     open_water: NonNegativeFloat = 0.3
     colour: NonNegativeFloat = 3.0
+    highlights: NonNegativeFloat = 3.0
     # On real photos, which have no clean image:
     cast: NonNegativeFloat = 0.5
     contrast: NonNegativeFloat = 6.0

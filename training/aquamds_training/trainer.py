@@ -176,8 +176,8 @@ def train(
         gradients = partial(run.gradients, model)
         if device.type == "cuda" and recipe.cuda_graph and not distributed.is_initialized():
             gradients = Graphed(gradients)
-        if not run.step:
-            run.provenance["data"] = digest(batches.files)
+        if (data := digest(batches.files)) not in run.provenance.setdefault("data", []):
+            run.provenance["data"].append(data)  # a resumed run may find more
         with closing(Monitor(folder, run.step)) if rank == 0 else nullcontext() as monitor:
             saved, started = run.seconds, None
             for batch in _stream(batches, run, loaders, device):

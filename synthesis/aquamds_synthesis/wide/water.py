@@ -14,6 +14,7 @@ from aquamds_synthesis.wide import lighting, sensor, snow
 from aquamds_synthesis.wide.conditions import Conditions, Stacked
 
 _OPEN_WATER_RANGE = 1e3  # metres
+_KNEE = 0.7  # the target's highlights roll off from here, and keep their hue
 
 
 class Scenes(NamedTuple):
@@ -98,7 +99,9 @@ def _target(
     after = torch.minimum((before * 0.42).sqrt(), before * 2)  # half way to a well-exposed image
     background = torch.lerp(grey, image, 0.65) * (after / before).sqrt()
     exposed = clean * after / (mean(sensor.luminance(clean)) + 1e-3)
-    return torch.lerp(background, exposed, seen).clamp(0, 1)
+    target = torch.lerp(background, exposed, seen).relu()
+    peak, room = target.amax(1, keepdim=True).clamp(min=_KNEE), 1 - _KNEE
+    return target * (_KNEE + room * torch.tanh((peak - _KNEE) / room)) / peak
 
 
 def _snow(rng: Rng, water: Stacked, ranges: Tensor) -> Tensor:

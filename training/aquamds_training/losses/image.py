@@ -8,7 +8,7 @@ from aquamds_synthesis.tensors import blur, resize
 from aquamds_synthesis.wide.sensor import luminance
 from aquamds_training.data.batches import Batch
 from aquamds_training.losses.parts import Terms, bands, chosen_rows, sized
-from aquamds_training.losses.unpaired import unpaired_terms
+from aquamds_training.losses.unpaired import blown_out, unpaired_terms
 from aquamds_training.networks.prediction import Colour, Snow
 from aquamds_training.recipe import Loss
 
@@ -40,6 +40,7 @@ def _against_target(colour: Colour, batch: Batch, weights: Loss) -> Terms:
     error = enhanced - target
     detail, chroma = error - blur(error), error - luminance(error)
     yield "colour", weights.colour * (error.abs() + detail.abs() + chroma.abs()) / 2
+    yield "highlights", weights.highlights / 2 * blown_out(enhanced, batch.image)
     # Where it is unsure, a network lowers that error by making the image dull.
     yield "dullness", weights.colour * (_liveliness(target) - _liveliness(enhanced)).relu()
 
