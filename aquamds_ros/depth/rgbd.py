@@ -11,17 +11,27 @@ from aquamds_ros.core.images import shrink
 from aquamds_ros.depth.cloud import clear_of_edges
 
 
+@lru_cache(maxsize=4)
 def rectified_camera(camera: Camera, longer_side: int) -> Camera:
-    """The pinhole camera that agrees with `camera` at its centre, no larger than it."""
-    width, height = camera.width / camera.fx, camera.height / camera.fy
-    focal = min(longer_side, max(camera.size)) / max(width, height)
-    size = max(1, round(width * focal)), max(1, round(height * focal))
-    centred = camera.resized(size)
-    return Camera(*size, focal, focal, centred.cx, centred.cy)
+    """A pinhole camera no larger than `camera`, all of whose view the lens covers.
+
+    It is no wider than the focal length alone gives, or a fisheye's rim would fill the image.
+    """
+    first, last = np.full(2, -0.5), np.array(camera.size) - 0.5
+    centre, focals = (camera.cx, camera.cy), (camera.fx, camera.fy)
+    low, high = (first - centre) / focals, (last - centre) / focals
+    for axis in (0, 1):
+        near, far = np.linspace(first, last, 33), np.linspace(first, last, 33)
+        near[:, axis], far[:, axis] = first[axis], last[axis]
+        low[axis] = max(low[axis], camera.unproject(near)[:, axis].max())
+        high[axis] = min(high[axis], camera.unproject(far)[:, axis].min())
+    focal = float(min(longer_side, max(camera.size)) / (high - low).max())
+    width, height = (max(1, round(side)) for side in (high - low) * focal)
+    cx, cy = ((np.array([width, height]) - 1 - (high + low) * focal) / 2).tolist()
+    return Camera(width, height, focal, focal, cx, cy)
 
 
 def rectified_image(rgb: Bytes, camera: Camera, pinhole: Camera) -> Bytes:
-    """Black where the lens sees nothing."""
     small = shrink(rgb, pinhole.size)
     if not any(camera.distortion) and camera.distortion_model != "equidistant":
         return small
@@ -31,8 +41,7 @@ def rectified_image(rgb: Bytes, camera: Camera, pinhole: Camera) -> Bytes:
 def rectified_depth(depth: Floats, camera: Camera, pinhole: Camera) -> Floats:
     """NaN stays NaN, and edges become NaN, so that no depth is blended from two surfaces."""
     smooth = np.where(clear_of_edges(depth), depth, np.float32(np.nan))
-    lookup = _lookup(camera, size_of(depth), pinhole)
-    return cv2.remap(smooth, *lookup, cv2.INTER_LINEAR, borderValue=np.nan)
+    return cv2.remap(smooth, *_lookup(camera, size_of(depth), pinhole), cv2.INTER_LINEAR)
 
 
 @lru_cache(maxsize=4)
@@ -44,7 +53,5 @@ def _lookup(camera: Camera, size: Size, pinhole: Camera) -> tuple[Floats, Floats
     x, y = model.initUndistortRectifyMap(
         source.matrix, coefficients, np.eye(3), pinhole.matrix, pinhole.size, cv2.CV_32FC1
     )
-    for places, side in zip((x, y), size, strict=True):
-        # The outer half of an edge pixel is still that pixel.
-        np.copyto(places, places.clip(0, side - 1.001), where=abs(2 * places + 1 - side) <= side)
-    return x, y
+    # The outer half of an edge pixel is still that pixel.
+    return x.clip(0, size[0] - 1), y.clip(0, size[1] - 1)

@@ -24,15 +24,15 @@ def slope(rays):
 def test_colour_and_depth_lie_where_the_pinhole_camera_says(camera):
     pinhole = rgbd.rectified_camera(camera, 640)
     assert pinhole.fx == pinhole.fy and not any(pinhole.distortion) and pinhole.width == 640
-    point, rgb = np.array([[0.5, -0.25, 1.0]]), np.zeros((camera.height, camera.width, 3), np.uint8)
+    point, rgb = np.array([[0.4, -0.2, 1.0]]), np.zeros((camera.height, camera.width, 3), np.uint8)
     cv2.circle(rgb, np.rint(camera.project(point)[0]).astype(int).tolist(), 8, (255,) * 3, -1)
     image = rgbd.rectified_image(rgb, camera, pinhole)
     spot = np.argwhere(image[..., 0] > 127).mean(0)[::-1]
     assert spot == pytest.approx(pinhole.project(point)[0], abs=1)
     depth = rgbd.rectified_depth(slope(camera.rays((256, 192))), camera, pinhole)
     assert depth.shape == image.shape[:2] and depth.dtype == np.float32
-    assert np.isfinite(depth).mean() > (0.75 if camera is LENSES["flat port"] else 0.97)
-    assert np.nanmax(np.abs(depth / slope(pinhole.rays(pinhole.size)) - 1)) < 0.005
+    assert np.isfinite(depth).all()
+    assert np.max(np.abs(depth / slope(pinhole.rays(pinhole.size)) - 1)) < 0.005
 
 
 def test_no_depth_is_made_up_between_two_surfaces():
