@@ -136,7 +136,7 @@ class OutputSettings:
     preview_size: int = _setting(640, "Pixels along the preview's longer side", 64, 3840)
     preview_quality: int = _setting(75, "The preview's JPEG quality", 1, 100)
     compressed_size: int = _setting(
-        960, "The most pixels along the compressed enhanced image's longer side", 64, 7680
+        640, "The most pixels along the compressed enhanced image's longer side", 64, 7680
     )
     compressed_quality: int = _setting(60, "Its JPEG quality", 1, 100)
     compressed_rate: float = _setting(10.0, "Its most frames a second; 0 means all", 0, 240)

@@ -98,7 +98,7 @@
       preview_quality: 75
       # The most pixels along the compressed enhanced image's longer side. A whole number from 64
       # to 7680.
-      compressed_size: 960
+      compressed_size: 640
       # Its JPEG quality. A whole number from 1 to 100.
       compressed_quality: 60
       # Its most frames a second; 0 means all. A number from 0 to 240.

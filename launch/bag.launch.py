@@ -1,9 +1,9 @@
 """The node on a playing bag: ros2 launch aquamds_ros bag.launch.py bag:=dive image:=/image"""
 
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, Shutdown
+from launch.actions import DeclareLaunchArgument, ExecuteProcess
 from launch.substitutions import LaunchConfiguration
 
-from aquamds_ros.node.launching import node_actions
+from aquamds_ros.node.launching import end_launch, node_actions
 from launch import LaunchDescription
 
 
@@ -13,6 +13,6 @@ def generate_launch_description() -> LaunchDescription:
         [
             DeclareLaunchArgument("bag", description="the bag to play"),
             *node_actions({"use_sim_time": True}, alone=False),
-            ExecuteProcess(cmd=play, output="screen", on_exit=Shutdown(reason="the bag has ended")),
+            ExecuteProcess(cmd=play, output="screen", on_exit=end_launch),
         ]
     )

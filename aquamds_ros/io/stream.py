@@ -2,6 +2,7 @@
 
 import math
 import socket
+import struct
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -103,12 +104,14 @@ class Stream:
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as listener:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
             listener.bind((address.hostname or "", address.port))
-            listener.settimeout(_POLL)
+            # `settimeout` would poll first, and so wait twice a datagram for the interpreter lock.
+            timeout = struct.pack("ll", 0, round(_POLL * 1e6))
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, timeout)
             self.fault, self.refused = "", False
             while not self._closed.is_set():
                 try:
                     yield from units.add(listener.recv(2**16))
-                except TimeoutError:
+                except BlockingIOError:
                     continue
                 except InputError as error:
                     self.fault = f"{self.name}: {error}"

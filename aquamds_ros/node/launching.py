@@ -48,34 +48,36 @@ def node_actions(parameters: Mapping[str, Any] | None = None, *, alone: bool = T
     ]
 
 
+def end_launch(event: Any, context: Any) -> Any:
+    """For a process's `on_exit`. Humble's launch reports an error if it is shut down twice."""
+    return None if context.is_shutdown else Shutdown()
+
+
 def _nodes(context: Any, config: Path, parameters: Mapping[str, Any], alone: bool) -> list[Any]:
     """Whatever can fail does so here: launch loses a process that is starting when it fails."""
     given = context.launch_configurations
     if not Path(given["params_file"]).is_file():
         raise InputError(f"params_file {given['params_file']} does not exist")
-    nodes = [
-        Node(
-            package="aquamds_ros",
-            executable="aquamds_node",
-            namespace=given["namespace"],
-            parameters=[given["params_file"], {**parameters, **_overrides(context)}],
-            remappings=[(topic, given[topic]) for topic in _TOPICS],
-            output="screen",
-            on_exit=None if alone else Shutdown(reason="the node has ended"),
-        )
-    ]
+    node = Node(
+        package="aquamds_ros",
+        executable="aquamds_node",
+        namespace=given["namespace"],
+        parameters=[given["params_file"], {**parameters, **_overrides(context)}],
+        remappings=[(topic, given[topic]) for topic in _TOPICS],
+        output="screen",
+        on_exit=None if alone else end_launch,
+    )
     if _is_true(context, "rviz"):
         try:
             get_package_share_directory("rviz2")
         except PackageNotFoundError as error:
             raise InputError("rviz:=true needs the rviz2 package") from error
         layout = ["-d", str(config / "aquamds.rviz")]
-        nodes.append(
-            Node(
-                package="rviz2", executable="rviz2", namespace=given["namespace"], arguments=layout
-            )
+        viewer = Node(
+            package="rviz2", executable="rviz2", namespace=given["namespace"], arguments=layout
         )
-    return nodes
+        return [viewer, node]
+    return [node]
 
 
 def _is_true(context: Any, name: str) -> bool:

@@ -84,7 +84,7 @@ class Output:
             return self.result.enhanced if enhanced else self.rgb
         if (enhanced, halvings) not in self._halved:
             if enhanced and not self.full_resolution:
-                image = self.result._enhance(self._image(False, halvings))
+                image = self.result.enhance(self._image(False, halvings))
             else:
                 larger = self._image(enhanced, halvings - 1)
                 width, height = size_of(larger)

@@ -42,7 +42,7 @@ def test_any_parameter_is_a_launch_argument():
         (["camera.launch.py", "camera.feild_of_view:=80"], "did you mean camera.field_of_view"),
         (["demo.launch.py", "threads:=many"], "threads must be"),
         (["demo.launch.py", "model:=gone.onnx"], "does not exist"),
-        (["bag.launch.py", "bag:=gone"], "has finished cleanly"),
+        (["bag.launch.py", "bag:=gone"], "shutting down launched system"),
     ],
 )
 def test_a_launch_that_cannot_go_on_ends_and_leaves_nothing(words, cause, tmp_path):

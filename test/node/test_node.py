@@ -300,11 +300,11 @@ def test_replay_gives_what_the_live_node_gives(aquamds, tmp_path, dive):
         deliver("camera_info", messages.camera_info(rig.header(), CAMERA))
         for index, rgb in enumerate(dive[:8]):
             head = rig.header()
-            deliver("range", range_reading(messages.header(0, "sounder"), 4 + index / 20))
+            deliver("range", range_reading(rig.header(0, "sounder"), 4 + index / 20))
             deliver("image", messages.image(head, rgb, "rgb8"))
             rig.answer(listen[-1])
         live = {f"/aquamds/{topic}": bytes(rig.answer(topic).data) for topic in listen}
     aquamds("run", tmp_path / "in", "-o", tmp_path / "out", "-p", FORWARD)
     with AnyReader([tmp_path / "out"]) as out:
         last = {c.topic: out.deserialize(data, c.msgtype) for c, _, data in out.messages()}
-    assert all(bytes(last[topic].data) == data for topic, data in live.items())
+    assert [topic for topic, data in live.items() if bytes(last[topic].data) != data] == []
