@@ -1,0 +1,172 @@
+"""Poses and points for a whole dive: one model for each part that hangs together."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pycolmap
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from aquamds_ros.core.arrays import Floats
+from aquamds_ros.core.pose import Pose
+from aquamds_ros.mapping.adjustment import MAX_ERROR, adjust, calibrate, drop_outliers, focal_std
+from aquamds_ros.mapping.bridges import Bridge, held_flat
+from aquamds_ros.mapping.colmap import CAMERA_ID, SparseMap, keep_only
+from aquamds_ros.mapping.correspondences import FEWEST_MATCHES, Correspondences
+from aquamds_ros.mapping.loops import close_loops
+from aquamds_ros.mapping.progress import progress
+from aquamds_ros.mapping.registration import Registration
+from aquamds_ros.mapping.views import ViewStore
+
+FEWEST_VIEWS = 3
+MAX_FOCAL_STD = 0.1  # above this, the motion does not determine the lens
+_LEAST_PARALLAX = 2.0  # degrees, at the median point
+_ROUNDS = 3  # of matching by footprint and registering what that connects
+_CANDIDATES = 12  # views with an overlapping footprint that each view may be matched with
+
+
+class Assumptions(NamedTuple):
+    focal_std: float  # of its log; 0 if it was given
+    bridges: int  # views that were placed by taking flat ground to go on
+
+
+class Mapper:
+    """Video starts from the odometry's poses; photos start from a pair, as in COLMAP."""
+
+    def __init__(self, matches: Correspondences, views: ViewStore, lens: pycolmap.Camera) -> None:
+        self._matches, self._views, self._lens = matches, views, lens
+        self._unplaced = {view.id for view in views}
+        self._bar = progress(None, "placing", len(views))
+        self._bridges: list[Bridge] = []  # of the model in hand
+        self._is_calibrated = lens.has_prior_focal_length
+        self._focal_std = 0.0 if lens.has_prior_focal_length else math.inf
+
+    def models(self) -> Iterator[tuple[pycolmap.Reconstruction, Assumptions]]:
+        segments = defaultdict(set)
+        for view in self._views:
+            segments[view.segment].add(view.id)
+        tracked = [ids for segment, ids in segments.items() if segment is not None]
+        starts = [*sorted(tracked, key=len, reverse=True), None]
+        with self._bar:
+            for segment in starts:
+                while (model := self._start(segment)) and (model := self._complete(model)):
+                    self._unplaced -= set(model.reg_image_ids())
+                    if self._focal_std <= MAX_FOCAL_STD:  # later models keep this lens
+                        self._lens.params = model.camera(CAMERA_ID).params.tolist()
+                        self._is_calibrated = True
+                    yield model, Assumptions(self._focal_std, len(self._bridges))
+
+    def _start(self, segment: set[int] | None) -> pycolmap.Reconstruction | None:
+        """A first model of what is left of a segment, or of all that is left."""
+        view_ids = self._unplaced & (segment or self._unplaced)
+        if len(view_ids) < FEWEST_VIEWS:
+            return None
+        self._bridges = []
+        model = self._from_odometry(sorted(view_ids)) if segment else pycolmap.Reconstruction()
+        self._grow(model)
+        return model if _has_parallax(model) else None
+
+    def _complete(self, model: pycolmap.Reconstruction) -> pycolmap.Reconstruction | None:
+        if not self._is_calibrated:
+            # Before views are bridged, which leaves the covariance singular.
+            free = pycolmap.Reconstruction(model)
+            adjust(free, focal=True, distortion=True)
+            self._focal_std = focal_std(free)
+            model = free if self._focal_std <= MAX_FOCAL_STD else model
+        for _ in range(_ROUNDS):
+            placed = model.num_reg_images()
+            self._match_overlapping(SparseMap(model))
+            self._grow(model, over_flat_ground=True)
+            graph = self._cache(set(model.reg_image_ids())).correspondence_graph
+            model = close_loops(model, graph)
+            if model.num_reg_images() == placed:
+                break
+        for _ in range(2 * bool(self._bridges)):  # the second time, from planes that agree better
+            with held_flat(model, self._bridges):
+                adjust(model, loss="SOFT_L1", iterations=15)
+        with held_flat(model, self._bridges):
+            if self._is_calibrated:
+                adjust(model)
+            else:
+                calibrate(model, self._lens.focal_length, self._focal_std)
+        drop_outliers(model)
+        if not _has_parallax(model):
+            return None
+        model = _largest_rigid_part(model)
+        return model if model.num_reg_images() >= FEWEST_VIEWS else None
+
+    def _cache(self, view_ids: set[int]) -> pycolmap.DatabaseCache:
+        options = pycolmap.DatabaseCacheOptions(min_num_matches=FEWEST_MATCHES)
+        options.image_names = {self._views[view_id].name for view_id in view_ids}
+        options.load_all_images = True
+        cache = pycolmap.DatabaseCache.create(self._matches.database, options)
+        cache.camera(CAMERA_ID).params = self._lens.params.tolist()
+        return cache
+
+    def _from_odometry(self, view_ids: list[int]) -> pycolmap.Reconstruction:
+        model = pycolmap.Reconstruction()
+        model.load(self._cache(set(view_ids)))
+        tracks = defaultdict(list)
+        points: dict[int, Floats] = {}
+        for view_id in view_ids:
+            keypoints, ids, xyz, pose = self._views.read(
+                view_id, "keypoints", "track_ids", "track_points", "world_from_camera"
+            )
+            camera_from_world = Pose.from_matrix(pose).inverse().matrix[:3]
+            model.frame(view_id).rig_from_world = pycolmap.Rigid3d(camera_from_world)
+            model.register_frame(view_id)
+            for index, track in enumerate(ids.tolist(), len(keypoints)):
+                tracks[track].append(pycolmap.TrackElement(view_id, index))
+            points.update(zip(ids.tolist(), xyz, strict=True))
+        for track, elements in tracks.items():
+            if len(elements) > 1:
+                model.add_point3D(points[track], pycolmap.Track(elements))
+        unknown = not self._is_calibrated
+        adjust(model, focal=unknown, distortion=unknown, loss="SOFT_L1")
+        drop_outliers(model, 2 * MAX_ERROR)
+        return model
+
+    def _grow(self, model: pycolmap.Reconstruction, over_flat_ground: bool = False) -> None:
+        def show() -> None:
+            placed = len(self._views) - len(self._unplaced) + model.num_reg_images()
+            self._bar.update(placed - self._bar.n)
+
+        cache = self._cache(self._unplaced)
+        registration = Registration(model, cache, not self._is_calibrated)
+        registration.run(over_flat_ground, show)
+        self._bridges += registration.bridges
+        show()
+
+    def _match_overlapping(self, sparse: SparseMap) -> None:
+        """Appearance misses most side overlap on bare sand, but the poses so far predict it."""
+        view_ids = [i for i, seen in sparse.seen.items() if len(seen.points)]
+        centres = np.array([np.median(sparse.seen[i].points, 0) for i in view_ids])
+        tree = KDTree(centres)
+        for view_id, centre in zip(view_ids, centres, strict=True):
+            width = np.median(sparse.depths(view_id)) * sparse.camera.width / sparse.camera.fx
+            _, rows = tree.query(centre, _CANDIDATES, distance_upper_bound=width)
+            self._matches.connect_some(view_id, [view_ids[r] for r in rows if r < len(view_ids)])
+
+
+def _has_parallax(model: pycolmap.Reconstruction) -> bool:
+    if model.num_reg_images() < FEWEST_VIEWS or model.num_points3D() < 4 * FEWEST_MATCHES:
+        return False
+    centres = {i: model.image(i).projection_center() for i in model.reg_image_ids()}
+    angles = []
+    for point_id in sorted(model.point3D_ids())[:: model.num_points3D() // 500 + 1]:
+        point = model.point3D(point_id)
+        view_ids = [element.image_id for element in point.track.elements]
+        ends = centres[min(view_ids)], centres[max(view_ids)]
+        angles.append(pycolmap.calculate_triangulation_angle(*ends, point.xyz))
+    return math.degrees(np.median(angles)) >= _LEAST_PARALLAX
+
+
+def _largest_rigid_part(model: pycolmap.Reconstruction) -> pycolmap.Reconstruction:
+    """Views that hang on a few points could swing about them, and bend the map."""
+    sparse = SparseMap(model)
+    _, parts = connected_components(sparse.shared_points() >= FEWEST_MATCHES)
+    largest = parts == np.bincount(parts).argmax()
+    return keep_only(model, np.array(list(sparse.poses))[largest].tolist())
