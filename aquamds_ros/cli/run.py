@@ -14,7 +14,7 @@ from aquamds_ros.core.errors import INCOMPLETE, InputError
 from aquamds_ros.inference.backends import BACKENDS
 from aquamds_ros.io.sources import Selection
 from aquamds_ros.replay.bag_topics import OPTIONS
-from aquamds_ros.replay.destination import QUALITIES, Request
+from aquamds_ros.replay.destination import FILE_GROUPS, QUALITIES, Request
 from aquamds_ros.replay.job import Job, Options
 from aquamds_ros.replay.summary import Summary
 from aquamds_ros.ros.topics import GROUPS
@@ -132,6 +132,8 @@ def run(args: argparse.Namespace) -> int:
     request = Request(groups, args.format, args.jpeg, QUALITIES[args.quality])
     options = Options(settings_of(args), request, selection_of(args), topics_of(args))
     job = Job(_inputs(args.inputs), args.output, options, args.overwrite, args.resume)
+    if args.outputs and not job.writes_a_bag and (topics_only := args.outputs - FILE_GROUPS):
+        raise InputError(f"{' and '.join(sorted(topics_only))} can only go into a bag")
     line = job.run()
     lacks_depth = _warn(job.summary)
     print(line)

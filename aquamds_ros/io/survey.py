@@ -99,7 +99,7 @@ def _kind_of(path: Path, found: Survey, named: bool = False) -> dict[str, Path] 
     suffix, medium = path.suffix.lower(), mimetypes.guess_type(path.name)[0] or ""
     if suffix in images.SUFFIXES | images.RAW_SUFFIXES:
         return found.photos
-    if storage_format(path) or (named and path.name == _METADATA):
+    if storage_format(path) or (named and path.name == _METADATA and storage_files(path)):
         return found.bags
     if suffix in VIDEO_SUFFIXES:
         return found.clips

@@ -1,6 +1,7 @@
 """What a run is asked to write, and the names of the files."""
 
 import csv
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from aquamds_ros.io.folders import with_ending
 from aquamds_ros.io.manifest import Manifest
 
+log = logging.getLogger(__name__)
 FRAMES, TRAJECTORY = ("frames", ".csv"), ("trajectory", ".tum")
 METRIC_GROUPS = {"depth", "points", "rgbd", "scan"}
 VIDEO_GROUPS = ("enhanced", "preview")
@@ -79,6 +81,7 @@ class Destination:
         return "" if self.alone else with_ending(f"bags/{self.name}", room).removesuffix(room)
 
     def bag(self, storage: str) -> list[str]:
+        """The bag's files. Raises if that storage cannot have its folder."""
         from aquamds_ros.io.bags.writer import bag_files
 
         names = bag_files((self.manifest.folder / self.bag_folder).absolute(), storage)
@@ -106,5 +109,7 @@ def released_files(folder: Path, photos: Iterable[str]) -> Iterator[str]:
     elif (folder / "metadata.yaml").is_file():
         bag = folder.absolute().name
         yield from (f"{bag}.mcap", f"{bag}.db3", "metadata.yaml")
+    else:
+        log.warning("%s has no record of its files; results of other photos stay there", folder)
     groups = SUFFIXES.keys() - {"open_water"}
     yield from (with_ending(f"{g}/{name}", SUFFIXES[g]) for g in groups for name in names)

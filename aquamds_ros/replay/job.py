@@ -1,5 +1,6 @@
 """One `aquamds run`: every input in turn, into one folder, resuming where it was stopped."""
 
+import itertools
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +19,6 @@ from aquamds_ros.io.sources import ImageSource, Selection, Source, StreamSource
 from aquamds_ros.io.survey import Survey
 from aquamds_ros.replay import inputs, sinks, summary
 from aquamds_ros.replay.destination import (
-    FILE_GROUPS,
     FRAMES,
     SUFFIXES,
     TRAJECTORY,
@@ -27,7 +27,7 @@ from aquamds_ros.replay.destination import (
     Request,
     released_files,
 )
-from aquamds_ros.replay.ledger import Ledger
+from aquamds_ros.replay.ledger import Ledger, provenance
 from aquamds_ros.replay.replay import NoFrames, Replay
 from aquamds_ros.replay.summary import Report, Summary
 from aquamds_ros.ros.processor import Processor
@@ -124,8 +124,10 @@ class Job:
             raise InputError("images have no times to make a video from")
         if request.format in _STORAGES and not found.bags:
             raise InputError(f"--format {request.format} needs a bag as input")
-        if not (request.groups & FILE_GROUPS or any(part.storage for part in self._parts)):
-            raise InputError(f"{', '.join(sorted(request.groups))} can only go into a bag")
+
+    @property
+    def writes_a_bag(self) -> bool:
+        return any(part.storage for part in self._parts)
 
     def _check_folder(self) -> None:
         """Nothing is removed until it is sure that the new results can be written."""
@@ -135,19 +137,15 @@ class Job:
                 raise InputError(f"{folder} is inside the bag; choose another output")
         if not (folder / manifest.FILE).exists() and summary.is_ours(folder / summary.FILE):
             record.adopt([summary.FILE, summary.SHEET, *released_files(folder, self._found.photos)])
-        for file in self._options.files:
-            if file.resolve().is_relative_to(folder.resolve()) and file.resolve() in map(
-                Path.resolve, record.files
-            ):
+        for file in map(Path.resolve, self._options.files):
+            if file.is_relative_to(folder.resolve()) and file in map(Path.resolve, record.files):
                 raise InputError(f"{file} is among the results that would be replaced; move it")
-        for name in (
-            summary.FILE,
-            summary.SHEET,
-            *(n for p in self._parts for n in self._names(p)),
-        ):
+        for name in itertools.chain((summary.FILE, summary.SHEET), *map(self._names, self._parts)):
             record.check(name)
-        for done in record.done.values():
-            if (path := Path(done["input"])).exists() and fingerprint(path) != done["fingerprint"]:
+        now = self._found.photos | {one.destination.part: one.path for one in self._parts}
+        for part, done in record.done.items():
+            path = now.get(part) or Path(done["input"])
+            if path.exists() and fingerprint(path) != done["fingerprint"]:
                 raise InputError(
                     f"{path} is not the footage that {folder} has results of; "
                     "choose another output, or pass --overwrite"
@@ -165,11 +163,6 @@ class Job:
         if "odometry" in groups:
             yield destination.whole(*TRAJECTORY)
         if part.storage:
-            from aquamds_ros.io.bags.writer import check_bag_path
-
-            check_bag_path(
-                (self._manifest.folder / destination.bag_folder).absolute(), part.storage
-            )
             yield from destination.bag(part.storage)
         elif self._options.request.format != "pictures":
             yield from (destination.whole(group, ".mp4") for group in groups & set(VIDEO_GROUPS))
@@ -204,36 +197,36 @@ class Job:
             reports.append(Report(**done["report"]))
             return
         reports.append(report := Report(name or "photos"))
-        if replay := self._start(part, report):
-            with closing(replay[0]):
-                processor = Processor(self._options.settings, self._backend)
-                processor.groups = self._options.request.groups
-                self._backend, self.summary.backend = processor.backend, processor.backend.name
-                self._begin()
-                replay[0].run(processor, self._sinks(part, replay[1], report), report)
-            if part.path:
-                done = {"input": str(part.path.absolute()), "fingerprint": fingerprint(part.path)}
-                self._manifest.finish_part(part.destination.part, done | {"report": asdict(report)})
-            if part is not self._parts[-1]:
-                self.summary.write(self._manifest)
-
-    def _start(self, part: _Part, report: Report) -> tuple[Replay, Source] | None:
-        """None if it has no frame to give. One bad input does not cost the others."""
         try:
             source = part.open()
-            return Replay(source, self._options.selection), source
+            replay = Replay(source, self._options.selection)
         except (InputError, OSError) as error:
-            faults = error.faults if isinstance(error, NoFrames) else [str(error)]
-            if part.destination.name or not isinstance(error, NoFrames):
-                named = not part.path or len(self._parts) == 1 or str(part.path) in str(error)
-                report.losses.append(str(error) if named else f"{part.path}: {error}")
-                return None
-        for fault in faults:
-            report.skip(fault)
-        if any("photo" in done for done in self._manifest.done.values()):
+            self._note_failure(part, report, error)  # one bad input does not cost the others
+            return
+        with closing(replay):
+            processor = Processor(self._options.settings, self._backend)
+            processor.groups = self._options.request.groups
+            self._backend, self.summary.backend = processor.backend, processor.backend.name
             self._begin()
+            replay.run(processor, self._sinks(part, source, report), report)
+        if part.path:
+            done = {**provenance(part.path), "report": asdict(report)}
+            self._manifest.finish_part(part.destination.part, done)
+        if part is not self._parts[-1]:
+            self.summary.write(self._manifest)
+
+    def _note_failure(self, part: _Part, report: Report, error: Exception) -> None:
+        if part.destination.name or not isinstance(error, NoFrames):
+            named = not part.path or len(self._parts) == 1 or str(part.path) in str(error)
+            report.losses.append(str(error) if named else f"{part.path}: {error}")
+            return
+        for fault in error.faults:
+            report.skip(fault)
+            if len(error.faults) + len(self._parts) > 2 or self._manifest.done:
+                log.warning("skipped %s", fault)  # a lone fault is the run's own error instead
+        if any("photo" in done for done in self._manifest.done.values()):
+            self._begin()  # the photos that were done before still count
             Ledger(part.destination, report, self.summary, self._tabulates(part)).close()
-        return None
 
     def _begin(self) -> None:
         if not self._begun:

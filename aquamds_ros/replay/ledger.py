@@ -2,6 +2,7 @@
 
 import csv
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ from aquamds_ros.ros.output import Output
 
 _COLUMNS = ("frame", "seconds", "metres_per_unit", "no_depth_reason")
 _FORMULA = tuple("=+-@\t\r")  # a spreadsheet would run a cell that begins with one of these
+
+
+def provenance(path: Path) -> dict[str, str]:
+    """Kept with each finished part, to notice footage that has been replaced since."""
+    return {"input": str(path.absolute()), "fingerprint": fingerprint(path)}
 
 
 class Ledger(Sink):
@@ -43,8 +49,8 @@ class Ledger(Sink):
         self._summary.sample(output)
         self._note(frame.name, frame.time, factor, reason)
         if frame.path:
-            done = {"input": str(frame.path.absolute()), "fingerprint": fingerprint(frame.path)}
-            self._destination.manifest.finish_part(frame.name, done | {"photo": [factor, reason]})
+            done = {**provenance(frame.path), "photo": [factor, reason]}
+            self._destination.manifest.finish_part(frame.name, done)
 
     def _note(self, name: str, time: float, factor: float | None, reason: str | None) -> None:
         self._report.count(factor is not None, reason)

@@ -1,6 +1,7 @@
 """Runs a source through the processor into a sink. Reading and writing overlap the model."""
 
 import itertools
+import logging
 import math
 import sys
 from collections import deque
@@ -27,6 +28,7 @@ from aquamds_ros.ros import diagnostics
 from aquamds_ros.ros.output import Output
 from aquamds_ros.ros.processor import Processor
 
+log = logging.getLogger(__name__)
 _WAITING_BYTES = 32e6  # of frames, between each two threads
 
 
@@ -91,6 +93,7 @@ class Replay:
             faults = [str(event) for event in self._early if isinstance(event, InputError)]
             raise NoFrames(faults + source.losses())
         self._health, self._reported = diagnostics.Health(), -math.inf
+        self._warned: set[str] = set()
 
     def run(self, processor: Processor, unopened: Iterable[Sink], report: Report) -> None:
         """Whatever stops it, the sinks are closed with the frames so far."""
@@ -117,6 +120,7 @@ class Replay:
                     writing += [writer.submit(sink.add_message, event) for sink in sinks]
                 else:
                     output = self._process(processor, event)
+                    self._warn(output)
                     statuses = self._statuses(processor, event)
                     writing.append(writer.submit(write, event, output, statuses))
                     progress.update()
@@ -135,6 +139,13 @@ class Replay:
         if frame.message is not None:
             return processor.process_image(frame.rgb, frame.message.header, frame.recorded * 1e-9)
         return processor.process(frame.rgb, frame.time, still=self._source.rate is None)
+
+    def _warn(self, output: Output) -> None:
+        """Of a calibration or mask that does not fit, once. To have no calibration is usual."""
+        for warning in output.warnings:
+            if warning not in self._warned and not warning.startswith("no camera_info"):
+                self._warned.add(warning)
+                log.warning("%s", warning)
 
     def _statuses(self, processor: Processor, frame: Frame) -> list[diagnostics.Status]:
         """Once for each second of the recording."""

@@ -1,5 +1,6 @@
 """Where replay's results go: files, or a bag."""
 
+import logging
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -25,6 +26,7 @@ from aquamds_ros.ros.output import Output
 from aquamds_ros.ros.processor import INPUTS
 from aquamds_ros.ros.sensors import TF
 
+log = logging.getLogger(__name__)
 NODE = "aquamds"
 _CONTENTS: dict[str, Callable[[Output], Floats]] = {
     "enhanced": lambda output: output.result.enhanced,
@@ -119,9 +121,11 @@ class Trajectory(Sink):
         self._metric: list[str] = []
         self._visual: list[str] = []
         self._segment: int | None = None
+        self._status = "no frames"
 
     def write(self, frame: Frame, output: Output, statuses: list[diagnostics.Status]) -> None:
         time, odometry = output.result.time, output.result.odometry
+        self._status = output.result.status
         if output.egomotion:
             self._metric.append(tum_line(time, output.egomotion.world_from_camera))
         elif odometry and not self._metric:
@@ -135,6 +139,8 @@ class Trajectory(Sink):
             unit = "in metres" if self._metric else "not in metres"
             with atomic(self._destination.claim(self._destination.whole(*TRAJECTORY))) as partial:
                 partial.write_text(f"# time tx ty tz qx qy qz qw, {unit}\n{''.join(lines)}")
+        elif not self._destination.request.wants_metric_depth:  # or its lack has been explained
+            log.warning("no trajectory: %s", self._status)
 
 
 class Topics(Sink):

@@ -15,7 +15,7 @@ from plyfile import PlyData
 from aquamds_ros.io import images
 from aquamds_ros.io.calibration import write_calibration
 from aquamds_ros.replay import sinks
-from support.footage import read_video, write_video
+from support.footage import read_video, shades, write_video
 from support.synthetic import CAMERA, small
 
 
@@ -164,6 +164,13 @@ def test_frames_with_no_metric_depth_each_say_why(aquamds, tmp_path, dive, caplo
             reasons = {row["frame"]: row["no_depth_reason"] for row in csv.DictReader(file)}
         assert list(reasons) == names and all("calibrate" in text for text in reasons.values())
     assert "no metric depth: " in caplog.text
+
+
+def test_a_calibration_for_another_shape_is_not_ignored_silently(aquamds, tmp_path, caplog):
+    clip = write_video(tmp_path / "in.mp4", shades(2, (64, 36)))
+    write_calibration(lens := tmp_path / "camera.yaml", CAMERA)
+    aquamds("run", clip, "-o", tmp_path / "out", "--calibration", lens, "--outputs=odometry")
+    assert caplog.text.count("but frames are 64 x 36") == 1 and "no trajectory" in caplog.text
 
 
 def test_the_longest_names_do_not_stop_a_folder(aquamds, tmp_path, dive):

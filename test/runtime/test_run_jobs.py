@@ -131,6 +131,9 @@ def test_results_of_footage_that_was_replaced_are_not_resumed_over(aquamds, card
     photo(card / "DCIM/a.jpg", shade=9)
     printed = aquamds("run", card, "-o", tmp_path / "out", *BRIEFLY, "--resume", status=1)
     assert "a.jpg is not the footage" in printed.err
+    (card / "DCIM/a.jpg").rename(card / "DCIM/a.jpeg")
+    printed = aquamds("run", card, "-o", tmp_path / "out", *BRIEFLY, "--resume", status=1)
+    assert "a.jpeg is not the footage" in printed.err
 
 
 def test_overwriting_removes_a_runs_own_files_and_no_others(aquamds, tmp_path):

@@ -31,13 +31,10 @@ _LATCHED = interfaces.Qos(
 
 def bag_files(folder: Path, storage: str) -> list[str]:
     """The name of every file that writing a bag makes in its folder, or that a crash may leave."""
-    endings = (".mcap",) if storage == "mcap" else (".db3", ".db3-journal")
-    return [folder.name + ending for ending in endings] + ["metadata.yaml", "metadata.yaml.tmp"]
-
-
-def check_bag_path(folder: Path, storage: str) -> None:
     if storage == "sqlite3" and set(str(folder)) & set("#?%"):  # rosbags would read it as a URI
         raise InputError(f"a sqlite3 bag's path cannot hold #, ? or %: {folder}; use --format mcap")
+    endings = (".mcap",) if storage == "mcap" else (".db3", ".db3-journal")
+    return [folder.name + ending for ending in endings] + ["metadata.yaml", "metadata.yaml.tmp"]
 
 
 class _Writer(Writer):
@@ -52,7 +49,6 @@ class _Writer(Writer):
 
 class BagWriter:
     def __init__(self, path: Path, storage: str = "mcap", types: Typestore | None = None) -> None:
-        check_bag_path(path, storage)
         if any((path / name).exists() for name in bag_files(path, storage)):
             raise InputError(f"{path} holds a bag already")
         # Range gained a last field after Humble. Humble ignores it, but Jazzy cannot do without.
