@@ -31,7 +31,7 @@ def test_training_lowers_the_loss_on_batches_it_has_not_drawn(simulated, tmp_pat
         network, total = checkpoints.load_network(path)[0], 0
         batches = Batches(recipe.model_copy(update={"seed": 1}), 0, 1)
         for step in range(8):
-            batch = batches.finish(batches[step], step, torch.device("cpu"))
+            (batch,) = batches.finish(batches[step], step, torch.device("cpu"))
             with torch.no_grad():
                 total += sum(losses(network(batch.image), batch, recipe.loss).values())
         return total

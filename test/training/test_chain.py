@@ -45,11 +45,12 @@ def test_from_a_bag_to_the_papers_student_in_the_pipeline(aquamds, tmp_path, sim
     )
     assert (tmp_path / "run/samples.jpg").exists() and any((tmp_path / "run/tensorboard").iterdir())
     aquamds("export", tmp_path / "run", "-o", tmp_path / "student.onnx")
-    trained, exported = (
-        json.loads(aquamds("eval", simulated / "test", "--model", tmp_path / name, "--json").out)
-        for name in ("run", "student.onnx")
+    trained, exported, shipped = (
+        json.loads(aquamds("eval", simulated / "test", "--model", model, "--json").out)["abs_rel"]
+        for model in (tmp_path / "run", tmp_path / "student.onnx", "shipped")
     )
-    assert exported["abs_rel"] == pytest.approx(trained["abs_rel"], rel=0.1)
+    # Three steps teach little, and the export must score as the student, not as the shipped model.
+    assert abs(exported - trained) < 0.5 * (trained - shipped)
     result = Pipeline(tmp_path / "student.onnx", backend="cpu")(dive[0])
     assert np.isfinite(result.relative_depth[-1]).all() and result.enhanced.shape == dive[0].shape
     pytest.importorskip("tensorrt_rtx")
