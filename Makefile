@@ -6,7 +6,7 @@ AQUAMDS := $(BIN)/python -m aquamds_ros
 # glibc would hand each large tensor back to the kernel, and training would fault it in again.
 TRAIN := MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_THRESHOLD_=1000000000 $(AQUAMDS) train
 
-.PHONY: demo test test-humble test-jetson benchmarks weights comparisons pack longer gpu-train gpu-check demo-dive
+.PHONY: demo test test-humble test-jetson benchmarks weights comparisons gpu-check demo-dive
 
 demo: $(VENV)/.base
 	$(AQUAMDS) demo
@@ -41,18 +41,8 @@ $(VENV)/.test: $(VENV)/.base test/requirements.txt
 	touch $@
 
 benchmarks: $(VENV)/.test
-	set -e; for name in speed node commands synthesis metric_scale metric_photos quality detector; do \
+	set -e; for name in speed node commands synthesis metric_scale metric_photos quality real_sets detector; do \
 		$(BIN)/python benchmarks/$$name.py --data $(DATA); done
-
-# Every step resumes, so run it again after an interruption.
-weights: $(VENV)/.test
-	$(AQUAMDS) simulate -o runs/simulated --frames 18000 --seed 1
-	set -e; for name in simulated_only snow teacher first_student; do \
-		$(TRAIN) training/recipes/$$name.yaml --data $(DATA); done
-	$(AQUAMDS) label $(DATA)/underwater -o runs/labelled --teacher runs/teacher
-	$(AQUAMDS) select runs/labelled
-	$(TRAIN) training/recipes/shipped.yaml --data $(DATA) --compile
-	$(AQUAMDS) export runs/shipped --snow runs/snow -o runs/aquamds.onnx --with-weights --overwrite
 
 # The papers' networks and ours, for equal time.
 comparisons: $(VENV)/.test
@@ -60,24 +50,21 @@ comparisons: $(VENV)/.test
 		OMP_NUM_THREADS=1 $(TRAIN) training/recipes/benchmark/$$name.yaml --data $(DATA); done
 	$(BIN)/python benchmarks/comparisons.py --data $(DATA)
 
-pack: $(VENV)/.test
-	$(AQUAMDS) label $(DATA)/underwater -o runs/self_labelled --teacher shipped
-	$(AQUAMDS) select runs/self_labelled
-	$(BIN)/python -m aquamds_training.pack runs/self_labelled $(DATA)/rgbd pack
-
-# These three install nothing. For a machine's own Python, pass BIN=<its folder>.
-FRAMES ?= 12000
-MINUTES ?= 150
-longer:
-	$(AQUAMDS) simulate -o runs/simulated --frames $(FRAMES) --seed 1
-	$(TRAIN) training/recipes/longer.yaml --data pack --minutes $(MINUTES) $(OPTIONS)
-	$(AQUAMDS) export runs/longer -o runs/longer.onnx --with-weights --overwrite
-
-gpu-train:
-	$(MAKE) longer MINUTES=6 OPTIONS="--loaders 14 --set batch_factor=8 --set optimiser.learning_rate=0.003"
+# These two install nothing. For a machine's own Python, pass BIN=<its folder>.
+# Every step resumes, so run it again after an interruption.
+LOADERS ?= 12
+weights:
+	$(AQUAMDS) simulate -o runs/simulated --frames 24000 --seed 1
+	$(AQUAMDS) simulate -o runs/tanks --frames 3000 --seed 2 --terrain tank
+	$(BIN)/python -m aquamds_training.label_crops $(DATA)/underwater $(DATA)/unlabelled \
+		$(DATA)/surveys/skerki $(DATA)/surveys/haltbrekken -o runs/labelled --loaders $(LOADERS) \
+		--exclude $(DATA)/snow --down-looking posidonia uib-seabed aqualoc skerki haltbrekken
+	set -e; for name in snow shipped; do \
+		$(TRAIN) training/recipes/$$name.yaml --data $(DATA) --loaders $(LOADERS) $(OPTIONS); done
+	$(AQUAMDS) export runs/shipped --snow runs/snow -o runs/aquamds.onnx --with-weights --overwrite
 
 gpu-check:
-	$(BIN)/python -m pytest test/runtime/test_tensorrt.py -m gpu
+	$(BIN)/python -m pytest -m gpu test/runtime/test_tensorrt.py test/training/test_gpu.py
 	$(BIN)/python benchmarks/gpu.py
 
 demo-dive: $(VENV)/.test
