@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import zipfile
+from collections import deque
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +21,24 @@ LAYOUT = 2  # raise it whenever graphs.py changes what is built, or the check gr
 # that an engine need not reserve memory for them.
 LARGEST = (4 * WORK_SIZE[0], 4 * WORK_SIZE[1])
 Engines = dict[str, bytes]
+_errors: deque[str] = deque(maxlen=3)
+
+
+def _logger(trt: Any) -> Any:
+    class Logger(trt.ILogger):
+        def log(self, severity: Any, message: str) -> None:
+            if int(severity) <= int(trt.ILogger.ERROR):
+                _errors.append(message.strip())
+                log.debug("TensorRT: %s", message)
+
+    return Logger()
+
+
+def failure(what: str) -> BackendError:
+    """TensorRT returns only None or False, and tells its logger why."""
+    reasons = "; ".join(_errors)
+    _errors.clear()
+    return BackendError(f"{what}: {reasons}" if reasons else what)
 
 
 @cache
@@ -36,7 +55,7 @@ def load_tensorrt() -> tuple[Any, Any]:
         if name == "tensorrt" and tuple(map(int, trt.__version__.split(".")[:2])) < (10, 3):
             faults.append(f"TensorRT {trt.__version__} is too old; 10.3 or newer is needed")
             continue
-        return trt, trt.Logger(trt.Logger.ERROR)
+        return trt, _logger(trt)
     raise BackendError("; ".join(faults) or "TensorRT is not installed")
 
 
@@ -54,7 +73,7 @@ def build(graph: bytes) -> bytes:
         config.add_optimization_profile(profile)
     engine = builder.build_serialized_network(network, config)
     if engine is None:
-        raise BackendError("TensorRT could not build the engine; its log above says why")
+        raise failure("TensorRT could not build the engine")
     return bytes(engine)
 
 

@@ -39,7 +39,7 @@ class _Plan:
         contexts = [engine.create_execution_context() for engine in chain]
         for engine, context in zip(chain, contexts, strict=True):
             if context is None:
-                raise BackendError("TensorRT has no memory for an execution context")
+                raise engines.failure("TensorRT cannot make an execution context")
             names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
             if size and "frame" in names:
                 context.set_input_shape("frame", (size[1], size[0], 3))
@@ -66,7 +66,7 @@ class _Plan:
             for name in inputs:
                 device.upload(memory[name], host[name])
             if not all(context.execute_async_v3(device.stream) for context in contexts):
-                raise BackendError("TensorRT could not run the engine")
+                raise engines.failure("TensorRT could not run the engine")
             for name in outputs:
                 device.download(host[name], memory[name])
 
@@ -100,7 +100,7 @@ class TensorRtBackend(Backend):
                 for name in ("shrink", "model", "restore")
             ]
             if any(engine is None for engine in self._chain):
-                raise BackendError("TensorRT refuses the engine")
+                raise engines.failure("TensorRT refuses the engine")
             self._model_only = _Plan(device, self._chain[1:2], INPUTS, OUTPUTS)
         self._plans: dict[tuple[str, ...], _Plan] = {}  # by their inputs, at the latest size
 

@@ -59,6 +59,15 @@ def test_tensorrt_rtx_builds_the_shipped_model(precision, monkeypatch):
     assert all(built.values()) and len(built["model"]) > 3e6
 
 
+def test_a_failed_build_gives_tensorrts_own_reason():
+    pytest.importorskip("tensorrt_rtx")
+    unbounded = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 18]> net (float[N] x) => (float[N] y) { y = Relu(x) }'
+    )
+    with pytest.raises(AquaError, match=r"could not build the engine: .*profile"):
+        engines.build(unbounded.SerializeToString())
+
+
 class HostDevice:
     """Host memory in place of a GPU's."""
 
@@ -241,6 +250,11 @@ def test_a_real_engine_agrees_with_onnx_runtime(
         pytest.skip(str(error))
     monkeypatch.setenv("AQUAMDS_ENGINE_CACHE", str(tmp_path))
     monkeypatch.setattr(tensorrt, "open_device", lambda: gpu)
-    ours = Pipeline(backend="tensorrt", precision=precision)
+    try:
+        ours = Pipeline(backend="tensorrt", precision=precision)
+    except AquaError as error:
+        if "does not support this compute capability" in str(error):  # RTX, on a data-centre GPU
+            pytest.skip(str(error))
+        raise
     check_agreement(ours.backend, pipeline.backend, precision)
     assert np.abs(ours(dive[0]).enhanced.astype(int) - pipeline(dive[0]).enhanced).mean() < 2
