@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -17,9 +17,8 @@ from aquamds_ros.core.errors import BackendError, InputError
 from aquamds_ros.core.images import check_frame
 from aquamds_ros.core.result import OPEN_WATER, Result
 from aquamds_ros.depth.fusion import DepthFusion, FusedDepth
-from aquamds_ros.depth.video_frame import NETWORK_PERIOD, Images, NetworkRun, VideoFrame, Viewpoint
+from aquamds_ros.depth.video_frame import Images, NetworkRun, VideoFrame
 from aquamds_ros.depth.video_result import VideoResult
-from aquamds_ros.inference import temporal
 from aquamds_ros.inference.backends import open_backend
 from aquamds_ros.inference.enhancement import FULL, Enhancement
 from aquamds_ros.inference.model import MAP_SIZE, SHIPPED_MODEL, Geometry, Restoration
@@ -69,6 +68,12 @@ class Pipeline:
         return Result(enhanced, maps.depth, maps.normals, maps.confidence, maps.open_water)
 
 
+class _Inferred(NamedTuple):
+    restoration: Restoration
+    maps: Geometry
+    prior: DepthMap
+
+
 class VideoPipeline:
     """Measures depth from the motion of one camera, with the network as its prior.
 
@@ -91,9 +96,9 @@ class VideoPipeline:
         self.camera, self.mask, self.motion = camera, mask, motion
         self.strength, self.remove_snow = 1.0, True
         self.scale_filter = ScaleTracker()
-        self._odometry: Odometry | None = None
-        self._last: VideoFrame | None = None
-        self._compared: Viewpoint
+        self._odometry = Odometry(camera or Camera.from_field_of_view(*MAP_SIZE))
+        self._run: NetworkRun | None = None  # the last one; None before a video's first frame
+        self._time = -math.inf
 
     @property
     def mask(self) -> Mask | None:
@@ -115,7 +120,7 @@ class VideoPipeline:
 
     def reset(self) -> None:
         """Take the next frame as unrelated to those before."""
-        self._last = None
+        self._run = None
         self.scale_filter.reset("the video was restarted")
 
     def __call__(self, rgb: Bytes, seconds: float) -> VideoResult:
@@ -124,122 +129,81 @@ class VideoPipeline:
         if not math.isfinite(seconds):
             raise InputError(f"a frame's time must be finite, not {seconds}")
         camera = self.camera.resized(size_of(rgb)) if self.camera else None
-        odometry = self._odometry_for(_camera(rgb, camera), seconds)
-        last, self._last = self._last, None  # so that a frame that fails leaves nothing half done
-        images = Images(rgb, seconds)
-        infer = cache(lambda: self._infer(images, odometry.camera))
+        images = self._begin(rgb, _camera(rgb, camera), seconds)
+        run, self._run = self._run, None  # so that a frame that fails leaves nothing half done
+        infer = cache(lambda: self._infer(images))
 
-        due = last is None or self._network_is_due(images, last)
-        state = odometry.update(
-            images.tracking, seconds, lambda: infer()[2], self._scene(), thorough=due
+        due = run is None or images.outdates(run.images)
+        state = self._odometry.update(
+            images.tracking, seconds, lambda: infer().prior, self._scene, thorough=due
         )
-        here = Viewpoint(images, state)
-        if last is None or due or infer.cache_info().currsize or not last.reaches(here):
-            run = self._refresh(here, last, *infer())
+        if run is None or due or infer.cache_info().currsize or bool(state) != bool(run.state):
+            frame = VideoFrame(images, state, run, infer().restoration)
+            run = NetworkRun(images, state, self._odometry.camera, infer().prior, frame.colours)
+            self._find_fixed_pixels(run)
+            self._fused = self._fuse(run, infer().maps)
         else:
-            run = last.run
+            frame = VideoFrame(images, state, run)
             self._fusion.match_next()
-        self._last = VideoFrame(here, last.viewpoint if last else None, run)
+        self._run, self._time = run, seconds
 
-        result = self._result(rgb, camera, self._last)
+        result = self._result(rgb, camera, frame)
         self._find_scale(result)
         return result
 
-    def _odometry_for(self, camera: Camera, time: float) -> Odometry:
-        """A fresh one, if the frame cannot follow the last."""
-        odometry, last = self._odometry, self._last
-        if not (odometry and last and odometry.camera == camera and time >= last.time):
-            odometry = self._odometry = Odometry(camera, after=odometry)
+    def _begin(self, rgb: Bytes, camera: Camera, time: float) -> Images:
+        """Start afresh if the frame cannot follow the last."""
+        if self._run is None or self._odometry.camera != camera or time < self._time:
+            self._odometry = Odometry(camera, after=self._odometry)
             self._fusion, self._fixed_pixels = DepthFusion(camera), FixedPixels()
-            self._last = None
-        return odometry
+            self._compared: NetworkRun | None = None
+            self._run, self._time = None, time
+        return Images(rgb, time, time - self._time)
 
-    @staticmethod
-    def _network_is_due(images: Images, last: VideoFrame) -> bool:
-        """If the view has changed, or the next frame would come too late."""
-        seen, next_time = last.run.viewpoint.images, 2 * images.time - last.time
-        stalled = images.time == last.time
-        return stalled or next_time - seen.time > NETWORK_PERIOD or images.differs_from(seen)
-
-    def _infer(self, images: Images, camera: Camera) -> tuple[Restoration, Geometry, DepthMap]:
-        restoration, maps = self.backend.infer(images.small, camera.rays(MAP_SIZE))
+    def _infer(self, images: Images) -> _Inferred:
+        restoration, maps = self.backend.infer(images.small, self._odometry.camera.rays(MAP_SIZE))
         _check_finite(self.backend, maps)
-        return (
-            restoration,
-            maps,
-            DepthMap.from_network(maps.depth, maps.confidence, maps.open_water),
+        prior = DepthMap.from_network(maps.depth, maps.confidence, maps.open_water)
+        return _Inferred(restoration, maps, prior)
+
+    def _find_fixed_pixels(self, run: NetworkRun) -> None:
+        if self._fixed_pixels.is_due(run.images.time, bool(run.state and run.state.is_keyframe)):
+            warp = self._compared.warp_to(run.state) if self._compared else None
+            self._fixed_pixels.update(cv2.resize(run.images.grey, MAP_SIZE), run.images.time, warp)
+            self._compared = run
+
+    def _fuse(self, run: NetworkRun, maps: Geometry) -> FusedDepth:
+        window, images = self._odometry.window, run.images
+        if not (run.state and window and self.camera and self.motion):
+            return FusedDepth(run.camera, maps, run.prior)
+        return self._fusion.update(
+            maps, run.prior, images.tracking, run.state, window.keyframes, hurried=images.is_slow
         )
 
-    def _refresh(
-        self,
-        here: Viewpoint,
-        last: VideoFrame | None,
-        restoration: Restoration,
-        maps: Geometry,
-        prior: DepthMap,
-    ) -> NetworkRun:
-        """Take in a run of the network: fuse its depth, steady its colours, look for overlays."""
-        assert self._odometry
-        camera, images, state = self._odometry.camera, here.images, here.state
-        run = NetworkRun(here, camera, prior, restoration)
-        if last and not images.differs_from(last.viewpoint.images):
-            old = last.run.restoration
-            old = temporal.carried_colours(old, last.run.warp(last.run.viewpoint, here))
-            steady = temporal.steadied(
-                restoration, old, images.time - last.run.viewpoint.images.time
-            )
-            run = NetworkRun(here, camera, prior, steady)
-
-        if self._fixed_pixels.is_due(images.time, bool(state and state.is_keyframe)):
-            self._fixed_pixels.update(
-                cv2.resize(images.grey, MAP_SIZE),
-                images.time,
-                run.warp(self._compared, here) if last else None,
-            )
-            self._compared = here
-
-        self._fused = FusedDepth(camera, maps, prior)
-        if state and self._odometry.window and self.camera and self.motion:
-            # The frames before the next run share the matching, if there will be any.
-            hurried = last is None or 2 * (images.time - last.time) > NETWORK_PERIOD
-            keyframes = self._odometry.window.keyframes
-            self._fused = self._fusion.update(
-                maps, prior, images.tracking, state, keyframes, hurried
-            )
-        return run
-
+    @property
     def _fixed(self) -> Mask | None:
         found, given = self._fixed_pixels.mask, self._masked
         return given if found is None else found if given is None else found | given
 
+    @property
     def _scene(self) -> Mask | None:
-        fixed = self._fixed()
-        return None if fixed is None else ~fixed
+        return None if (fixed := self._fixed) is None else ~fixed
 
     def _result(self, rgb: Bytes, camera: Camera | None, frame: VideoFrame) -> VideoResult:
-        assert self._odometry
-        state, status = frame.viewpoint.state, self._odometry.status
+        state, status = frame.state, self._odometry.status
         if not (camera and self.motion):
             state, status = None, "motion is off" if camera else "no calibration"
-        backend, fixed = self.backend, self._fixed()
-        enhancement = Enhancement(self.strength, self.remove_snow, fixed)
-
-        def enhance(image: Bytes) -> Bytes:
-            restoration = enhancement.adjust(frame.restoration)
-            return enhancement.unmask(image, backend.restore(image, restoration))
-
-        small = frame.viewpoint.images.small
+        enhancement = Enhancement(self.strength, self.remove_snow, self._fixed)
         return VideoResult(
             rgb,
-            frame.time,
+            frame.images.time,
             camera,
             state,
             status,
-            small,
-            enhance,
+            frame,
             self._fused,
-            lambda: frame.warp,
-            fixed,
+            self.backend,
+            enhancement,
         )
 
     def _find_scale(self, result: VideoResult) -> None:

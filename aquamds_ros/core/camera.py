@@ -71,16 +71,7 @@ class Camera:
 
     def resized(self, size: Size) -> "Camera":
         """The same view in an image of another size or shape."""
-        x, y = size[0] / self.width, size[1] / self.height
-        return replace(
-            self,
-            width=size[0],
-            height=size[1],
-            fx=self.fx * x,
-            fy=self.fy * y,
-            cx=(self.cx + 0.5) * x - 0.5,
-            cy=(self.cy + 0.5) * y - 0.5,
-        )
+        return _resized(self, tuple(size))
 
     def cropped(self, left: int, top: int, size: Size) -> "Camera":
         return replace(self, width=size[0], height=size[1], cx=self.cx - left, cy=self.cy - top)
@@ -141,6 +132,20 @@ def _brown_conrady(x: Floats, y: Floats, coefficients: Sequence[float]) -> tuple
     cos_x, cos_y, sin_x, sin_y = (f(t) for f in (math.cos, math.sin) for t in (tilt_x, tilt_y))
     z = sin_y * x - cos_y * sin_x * y + cos_y * cos_x
     return cos_x * x / z, (cos_y * y - sin_x * sin_y * x) / z
+
+
+@lru_cache(maxsize=64)
+def _resized(camera: Camera, size: Size) -> Camera:
+    x, y = size[0] / camera.width, size[1] / camera.height
+    return replace(
+        camera,
+        width=size[0],
+        height=size[1],
+        fx=camera.fx * x,
+        fy=camera.fy * y,
+        cx=(camera.cx + 0.5) * x - 0.5,
+        cy=(camera.cy + 0.5) * y - 0.5,
+    )
 
 
 @lru_cache(maxsize=16)

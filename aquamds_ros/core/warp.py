@@ -14,11 +14,10 @@ _LEAST_GROWTH = 0.05  # of z; a point that comes nearer has gone past the camera
 def reproject(camera: Camera, log_depth: Floats, new_from_old: Pose) -> tuple[Floats, Floats]:
     """Where each pixel goes, h x w x 2 in the map's own pixels, and the factor on its z."""
     size = size_of(log_depth)
-    rays, inverse = cv2.split(camera.rays(size)), np.exp(-log_depth)
-    x, y, z = (
-        row[0] * rays[0] + row[1] * rays[1] + row[3] * inverse + row[2]
-        for row in new_from_old.matrix[:3].tolist()
-    )
+    rays = cv2.merge([camera.rays(size), np.exp(-log_depth)])
+    rotation = new_from_old.rotation
+    moved = np.column_stack([rotation[:, :2], new_from_old.translation, rotation[:, 2]])
+    x, y, z = cv2.split(cv2.transform(rays, moved))
     np.maximum(z, _LEAST_GROWTH, out=z)
     return cv2.merge(camera.resized(size).distort(x / z, y / z)), z
 
@@ -30,11 +29,10 @@ class Warp:
         self.rotation = new_from_old.rotation
         pixels, growth = reproject(camera, log_depth, new_from_old)
         grid = pixel_grid(size_of(log_depth))
-        forward = np.where(camera.usable(size_of(log_depth))[..., None], pixels - grid, 0)
-        self._flow = -forward
-        for _ in range(2):  # a fixed-point iteration inverts the flow
-            self._flow = -remap(forward, grid + self._flow)
-        self._log_growth = np.log(remap(growth, grid + self._flow))
+        forward = cv2.copyTo(pixels - grid, camera.usable(size_of(grid)).view(np.uint8))
+        # The flow at a pixel's source, and not at the pixel, leads back to that source.
+        near = grid - remap(forward, grid - forward)
+        self._flow, self._log_growth = -remap(forward, near), np.log(remap(growth, near))
         self._sources: dict[Size, Floats] = {}
 
     def __call__(self, values: Floats, interpolation: int = cv2.INTER_LINEAR) -> Floats:

@@ -1,6 +1,5 @@
 """What comes of one frame of video."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +14,10 @@ from aquamds_ros.core.result import OPEN_WATER
 from aquamds_ros.core.warp import Warp
 from aquamds_ros.depth.fusion import FusedDepth
 from aquamds_ros.depth.validity import metric_depth
+from aquamds_ros.depth.video_frame import VideoFrame
+from aquamds_ros.inference.enhancement import Enhancement
 from aquamds_ros.inference.model import MAP_SIZE
+from aquamds_ros.inference.protocol import Backend
 from aquamds_ros.odometry.state import OdometryState
 from aquamds_ros.scale.tracker import Scale
 from aquamds_ros.scale.uncertainty import confidence_of
@@ -33,11 +35,10 @@ class VideoResult:
     camera: Camera | None
     odometry: OdometryState | None  # None while tracking is lost, or off
     status: str  # "tracking", or why not
-    _small: Bytes  # the frame at the network's size
-    enhance: Callable[[Bytes], Bytes]  # takes this frame at any size
+    _frame: VideoFrame
     _fused: FusedDepth  # of the last frame that the network saw
-    _find_warp: Callable[[], Warp | None]  # from that frame to this one
-    _fixed: Mask | None
+    _backend: Backend
+    _enhancement: Enhancement  # its mask is of the fixed pixels
     scale: Scale | None = None
 
     @property
@@ -52,12 +53,12 @@ class VideoResult:
     @cached_property
     def enhanced_small(self) -> Bytes:
         """At the maps' size."""
-        return self.enhance(shrink(self._small, MAP_SIZE))
+        return self.enhance(shrink(self._frame.images.small, MAP_SIZE))
 
     @cached_property
     def relative_depth(self) -> Floats:
         """z up to one factor; +inf on open water, and NaN on `fixed` pixels."""
-        log_depth, warp = self._fused.depth.log_depth, self._find_warp()
+        log_depth, warp = self._fused.depth.log_depth, self._warp
         depth = np.exp(warp.log_depth(log_depth) if warp else log_depth)
         depth[self.open_water > OPEN_WATER] = np.inf
         return self._cleared(depth, np.nan)
@@ -81,7 +82,7 @@ class VideoResult:
 
     @cached_property
     def normals(self) -> Floats:
-        normals, warp = self._carried(self._fused.normals), self._find_warp()
+        normals, warp = self._carried(self._fused.normals), self._warp
         return cv2.transform(normals, warp.rotation) if warp else normals
 
     @cached_property
@@ -92,7 +93,11 @@ class VideoResult:
     @cached_property
     def fixed(self) -> Mask:
         """Where the image is not the scene."""
-        return np.zeros(MAP_SIZE[::-1], bool) if self._fixed is None else self._fixed.copy()
+        return (
+            np.zeros(MAP_SIZE[::-1], bool)
+            if self._enhancement.mask is None
+            else self._enhancement.mask.copy()
+        )
 
     @cached_property
     def metric_depth(self) -> Floats | None:
@@ -101,11 +106,20 @@ class VideoResult:
             return None
         return metric_depth(self, self.camera, self.scale)
 
+    def enhance(self, image: Bytes) -> Bytes:
+        """Enhance this frame, which `image` shows at any size."""
+        restoration = self._enhancement.adjust(self._frame.restoration)
+        return self._enhancement.unmask(image, self._backend.restore(image, restoration))
+
+    @property
+    def _warp(self) -> Warp | None:
+        return None if self._frame.own else self._frame.warp
+
     def _carried(self, values: Floats) -> Floats:
-        warp = self._find_warp()
+        warp = self._warp
         return warp(values, cv2.INTER_NEAREST) if warp else values.copy()
 
     def _cleared(self, values: Floats, nothing: float) -> Floats:
-        if self._fixed is not None:
-            values[self._fixed] = nothing
+        if self._enhancement.mask is not None:
+            values[self._enhancement.mask] = nothing
         return values

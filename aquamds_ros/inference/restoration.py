@@ -6,7 +6,7 @@ import numpy as np
 from aquamds_ros.core.arrays import Bytes, size_of
 from aquamds_ros.inference.model import WORK_SIZE, Restoration
 
-_STRIP_PIXELS = 100_000
+_STRIP_PIXELS = 40_000
 
 
 def ceiling_of(restoration: Restoration) -> Bytes:
@@ -17,16 +17,16 @@ def ceiling_of(restoration: Restoration) -> Bytes:
 
 def restore(rgb: Bytes, restoration: Restoration) -> Bytes:
     """Compute `gain * (mix @ min(rgb, ceiling)) + offset`, with the maps resized bilinearly."""
-    _, _, mix, *maps = restoration
+    _, margin, mix, *maps = restoration
     width, height = size_of(rgb)
-    image = cv2.resize(ceiling_of(restoration), (width, height))
+    image = np.empty_like(rgb, order="C")
+    if margin.min() < 255:
+        rgb = cv2.min(rgb, cv2.resize(ceiling_of(restoration), (width, height), image), image)
     gain, offset = (cv2.resize(values, (values.shape[1], height)) for values in maps)
     # In strips, the floats stay in the cache, and a large still needs no more memory than itself.
     rows = max(1, _STRIP_PIXELS // width)
     for strip in (slice(top, top + rows) for top in range(0, height, rows)):
-        mixed = cv2.transform(cv2.min(rgb[strip], image[strip]).astype(np.float32), mix)
-        restored = cv2.resize(offset[strip], size_of(mixed))
-        cv2.accumulateProduct(mixed, cv2.resize(gain[strip], size_of(mixed)), restored)
-        cv2.threshold(restored, 0, 0, cv2.THRESH_TOZERO, restored)
-        cv2.convertScaleAbs(restored, image[strip])
+        mixed = cv2.transform(rgb[strip].astype(np.float32), mix)
+        mixed *= cv2.resize(gain[strip], size_of(mixed))
+        cv2.add(mixed, cv2.resize(offset[strip], size_of(mixed)), image[strip], dtype=cv2.CV_8U)
     return image

@@ -1,6 +1,7 @@
 """The restoration in video: steady over time, carried between runs, and with moving snow found."""
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from aquamds_ros.inference.model import MAP_SIZE, Restoration
 _SETTLING = 0.15  # seconds; the time constant of the colours
 _SPECK = np.ones((7, 7), np.uint8)  # what this does not fit into is small enough to be snow
 _NEAR = np.ones((3, 3), np.uint8)
+_RING = np.pad(np.zeros((7, 7), np.uint8), 1, constant_values=1)
 _FAINTEST = 6  # grey levels
 _PARTICLE = 16  # the model's margin, below which it has found one
 
@@ -32,26 +34,36 @@ def carried_colours(old: Restoration, warp: Warp | None) -> Restoration:
 
 def carried_snow(old: Restoration, warp: Warp | None, image: Bytes) -> Restoration:
     """For a later `image`, which keeps of the model's margin only the particles that it found."""
-    particles = cv2.resize(cv2.erode(old.margin, _NEAR), MAP_SIZE, interpolation=cv2.INTER_NEAREST)
-    particles = warp(particles, cv2.INTER_NEAREST) if warp else particles
-    margin = cv2.compare(particles, _PARTICLE, cv2.CMP_GT)  # type: ignore[call-overload]
-    return old._replace(
-        behind=cv2.medianBlur(cv2.resize(image, MAP_SIZE), 5),
-        margin=cv2.resize(margin, size_of(image)),
-    )
+    margin, behind = _pooled(old.margin, cv2.erode), old.behind
+    if warp:
+        margin, behind = warp(margin, cv2.INTER_NEAREST), warp(behind)
+    margin[margin > _PARTICLE] = 255
+    # Whatever is larger than a flake, such as a fish that has swum in, must not be dimmed.
+    large = cv2.morphologyEx(cv2.resize(image, MAP_SIZE), cv2.MORPH_OPEN, _SPECK)
+    return old._replace(behind=cv2.max(behind, large), margin=cv2.resize(margin, size_of(image)))
 
 
-def with_moving_snow(
-    restoration: Restoration, grey: Bytes, before: Bytes, warp: Warp | None
-) -> Restoration:
-    """Also remove the lone specks that the frame `before` did not show.
+class Specks:
+    """What is small and bright in a grey image."""
 
-    The seabed's grain was there, moving with the scene. So were text and laser dots, in place.
-    """
-    specks, earlier = (cv2.morphologyEx(one, cv2.MORPH_TOPHAT, _SPECK) for one in (grey, before))
-    earlier = cv2.resize(cv2.dilate(earlier, _NEAR), MAP_SIZE, interpolation=cv2.INTER_NEAREST)
-    earlier = cv2.max(earlier, warp(earlier)) if warp else cv2.dilate(earlier, _NEAR)
-    around = cv2.blur(cv2.resize(specks, MAP_SIZE), (9, 9))
-    allowed = cv2.addWeighted(cv2.max(earlier, cv2.add(around, around)), 1.5, around, 0, _FAINTEST)
-    scene = cv2.compare(specks, cv2.resize(allowed, size_of(grey)), cv2.CMP_LE)
-    return restoration._replace(margin=cv2.min(restoration.margin, cv2.erode(scene, _NEAR)))
+    def __init__(self, grey: Bytes) -> None:
+        self._peaks = _pooled(cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, _SPECK), cv2.dilate)
+
+    def with_snow(
+        self, restoration: Restoration, before: "Specks", warp: Warp | None
+    ) -> Restoration:
+        """Also remove the lone specks that an earlier frame did not show.
+
+        The seabed's grain was there, moving with the scene. So were text and laser dots, in place.
+        A rope goes on through the ring round any part of it.
+        """
+        moved = warp(before._peaks) if warp else cv2.dilate(before._peaks, _NEAR)
+        rival = cv2.max(cv2.max(before._peaks, moved), cv2.dilate(self._peaks, _RING))
+        allowed = cv2.convertScaleAbs(rival, alpha=1.5, beta=_FAINTEST)
+        scene = cv2.erode(cv2.compare(self._peaks, allowed, cv2.CMP_LE), _NEAR)
+        margin = cv2.min(restoration.margin, cv2.resize(scene, size_of(restoration.margin)))
+        return restoration._replace(margin=margin)
+
+
+def _pooled(values: Bytes, extreme: Callable[..., Bytes]) -> Bytes:
+    return cv2.resize(extreme(values, _NEAR), MAP_SIZE, interpolation=cv2.INTER_NEAREST)

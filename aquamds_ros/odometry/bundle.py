@@ -9,6 +9,7 @@ from aquamds_ros.core.arrays import Floats
 from aquamds_ros.core.pose import Pose
 from aquamds_ros.odometry.projection import NEAREST, TRACKING_NOISE, cauchy, projected
 
+_COLUMNS = 120
 _DAMPING = 1e-2
 _MOST_STEP = 0.6  # in inverse depth, as a share of it
 
@@ -96,9 +97,9 @@ def adjust(
         point_covariance = _inverses(point_hessian)
         gain = np.einsum("pin,ijn->pjn", cross, point_covariance)
         gains = gain.reshape(len(gain), -1)
-        covariance = np.linalg.inv(hessian - gains @ cross.reshape(len(cross), -1).T)
-        change = covariance @ (gradient - gains @ point_gradient.ravel())
-        shift = (point_covariance * point_gradient).sum(1) - (change @ gains).reshape(3, -1)
+        covariance = np.linalg.inv(hessian - _inner(gains, cross.reshape(len(cross), -1)))
+        change = covariance @ (gradient - np.einsum("pin,in->p", gain, point_gradient))
+        shift = (point_covariance * point_gradient).sum(1) - np.einsum("p,pin->in", change, gain)
 
         for index, motion in enumerate(change[:size].reshape(-1, 6), 1):
             poses[index] = Pose.from_rotation_vector(motion[:3], motion[3:]) @ poses[index]
@@ -108,8 +109,17 @@ def adjust(
 
     own = point_covariance[2, 2, each]
     shared = gain[:, 2] - np.average(gain[:, 2], 1, 1 / own)[:, None]  # less the unit's part
-    variance = own + (shared * (covariance @ shared)).sum(0)
+    variance = own + (shared * np.hstack([covariance @ part for part in _slices(shared)])).sum(0)
     return Adjusted(poses, world.T, np.sqrt(np.maximum(variance, own)), np.sqrt(squares), bias)
+
+
+def _inner(first: Floats, second: Floats) -> Floats:
+    return np.sum([a @ b.T for a, b in zip(_slices(first), _slices(second), strict=True)], 0)
+
+
+def _slices(matrix: Floats) -> list[Floats]:
+    """For a larger product, OpenBLAS would wake threads that then spin on the vehicle's cores."""
+    return [matrix[:, left : left + _COLUMNS] for left in range(0, matrix.shape[1], _COLUMNS)]
 
 
 def _inverses(matrices: Floats) -> Floats:

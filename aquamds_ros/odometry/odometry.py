@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from aquamds_ros.core.arrays import Bytes, Floats, Mask, size_of
@@ -85,7 +86,7 @@ class Odometry:
         self._camera_from_world = fix.resection.camera_from_keyframe @ keyframe_from_world
         if time > self._tracked_at:
             step = self._camera_from_world @ before.inverse()
-            self._velocity = np.r_[step.rotation_vector, step.translation]
+            self._velocity = np.append(cv2.Rodrigues(step.rotation)[0], step.translation)
             self._velocity /= time - self._tracked_at
         self._tracked_at, self.status = time, TRACKING
         if is_keyframe:
@@ -99,7 +100,7 @@ class Odometry:
         guess = Pose.from_rotation_vector(motion[:3], motion[3:]) @ self._camera_from_world
         guess = guess @ keyframe.camera_from_world.inverse()
         # Rounding would compound from frame to frame, until it was no rotation at all.
-        guess = Pose.from_rotation_vector(guess.rotation_vector, guess.translation)
+        guess = Pose.from_rotation_vector(cv2.Rodrigues(guess.rotation)[0], guess.translation)
         fix = self._fit(image, self._predicted(guess), guess, carefully=False)
         if thorough and (fix is None or len(fix.inliers) < len(self._tracks) / 2):
             guesses = guess_by_descriptors(keyframe.image, image, self._tracks["pixel"], scene)
@@ -133,7 +134,7 @@ class Odometry:
             return None
         points, rays = self._points[chosen], self._lens.unproject(pixels[chosen])
         pixel = 1 / self._focal[chosen]
-        steps = 2 if pose and np.abs(pixels - guesses)[chosen].mean() < 2 else 6
+        steps = int(min(1 + 2 * np.abs(pixels - guesses)[chosen].mean(), 6)) if pose else 6
         pose = pose or first_guess(points, rays, 10 * float(pixel.mean()))
         if pose is None:
             return None

@@ -181,8 +181,9 @@ class Window:
         return ((self.points["focal"] > 0) * np.arange(KEYFRAMES)).max(1)
 
     def _log_depths(self, anchors: Floats) -> Floats:
-        rows = np.array([keyframe.camera_from_world.matrix[2] for keyframe in self.keyframes])
-        depth = (rows[anchors, :3] * self.points["position"]).sum(1) + rows[anchors, 3]
+        poses = [keyframe.camera_from_world for keyframe in self.keyframes]
+        rows = np.array([(*pose.rotation[2], pose.translation[2]) for pose in poses])[anchors]
+        depth = (rows[:, :3] * self.points["position"]).sum(1) + rows[:, 3]
         return np.log(np.maximum(depth, 1e-3))
 
 
