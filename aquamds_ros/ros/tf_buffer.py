@@ -27,7 +27,7 @@ class _Link:
     def __init__(self, parent: str) -> None:
         self.parent = parent
         self._times: list[float] = []
-        self._transforms: list[Any] = []  # as messages, since most are never looked up
+        self._transforms: list[Any] = []  # messages until they are looked up, as most never are
 
     def add(self, time: float, transform: Any) -> None:
         """A time of zero means that the transform holds until the next one comes."""
@@ -60,7 +60,9 @@ class _Link:
         return first.interpolate(second, min(max(since / gap, -1), 2))
 
     def _pose(self, index: int) -> Pose:
-        return pose_of(self._transforms[index].translation, self._transforms[index].rotation)
+        if not isinstance(transform := self._transforms[index], Pose):
+            self._transforms[index] = pose_of(transform.translation, transform.rotation)
+        return self._transforms[index]
 
 
 class TfBuffer:

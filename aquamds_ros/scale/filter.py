@@ -32,7 +32,6 @@ class _Channel:
     def __init__(self, source: str, rank: Rank) -> None:
         self.source, self.rank = source, rank
         self.accepted_at = -math.inf
-        self.has_agreed = False  # with a scale that travel had confirmed
         self.rejected: deque[tuple[float, ScaleEstimate]] = deque(maxlen=_TO_START[rank] + 1)
         self.rival_since: float | None = None  # since when the rejected agree with each other
 
@@ -47,10 +46,6 @@ _ALIVE = 2.0  # seconds for which an accepted estimate speaks for the scale
 _DISPUTE = 2.0  # seconds of unanswered disagreement, after which the scale is withheld
 _PROBATION = 3.0  # seconds for which ranges must hold a new level, at least
 _FORGOTTEN_STD = 0.4  # a vaguer scale says nothing
-# A wrong focal length makes ranges and travel disagree by a steady factor: 1.33 for a calibration
-# made in air. A false echo is much further off.
-_FOCAL_ERRORS, _PRECISE, _STEADY = (0.17, 0.5), 0.06, 1.0
-_CONTRADICTION_LIFETIME = 10.0  # seconds, with no evidence either way
 
 
 class ScaleFilter:
@@ -63,8 +58,7 @@ class ScaleFilter:
         self._now, self._bias_lifetime = -math.inf, 0.0
         self._channels: dict[tuple[str, Rank], _Channel] = {}
         self._support = 0.0  # seconds for which the scale was confirmed, near where the camera is
-        self._disputed = False
-        self._contradiction: tuple[_Channel, float, str] | None = None
+        self.disputed = False  # ranges steadily say otherwise, and nothing speaks for the scale
 
     @property
     def std(self) -> float:
@@ -75,15 +69,6 @@ class ScaleFilter:
         """The sensor of highest rank among those that confirmed the scale last."""
         recent = [c for c in self._channels.values() if c.accepted_at > self.confirmed_at - _ALIVE]
         return max(recent, key=lambda channel: channel.rank).source if recent else ""
-
-    @property
-    def contradiction(self) -> str:
-        return self._contradiction[2] if self._contradiction else ""
-
-    @property
-    def disputed(self) -> bool:
-        """Whether ranges have steadily said otherwise, and nothing has spoken for the scale."""
-        return self._disputed
 
     def predict(
         self, now: float, variance: float, moved: float, memory: float, *, tracked: bool
@@ -97,13 +82,11 @@ class ScaleFilter:
         self._variance += variance
         self._support *= math.exp(-moved)
         if self.std > _FORGOTTEN_STD:
-            self.log_scale, self._disputed = None, False
+            self.log_scale, self.disputed = None, False
         for channel in self._channels.values():
             while channel.rejected and now - channel.rejected[0][0] > memory:
                 channel.rejected.popleft()
                 channel.rival_since = None
-        if self._contradiction and now - self._contradiction[1] > _CONTRADICTION_LIFETIME:
-            self._contradiction = None
 
     def correct(self, estimate: ScaleEstimate, source: str, certain: bool = False) -> str:
         """Returns why the estimate was not used, if so. A `certain` one needs no others."""
@@ -127,7 +110,7 @@ class ScaleFilter:
         if len(agreeing) < _TO_START[channel.rank]:
             if self.log_scale is None:
                 return f"waiting for {_TO_START[channel.rank]} consistent measurements"
-        elif self.log_scale is None or self._overturns(channel, agreeing):
+        elif self.log_scale is None or self._overturns(channel):
             self._restart(channel, agreeing)
             return ""
         return f"the measurements from {source} disagree with the scale so far"
@@ -147,7 +130,6 @@ class ScaleFilter:
         self.log_scale += gain * innovation
         self._variance *= 1 - gain
         self._bias += gain * (estimate.bias - self._bias)
-        channel.has_agreed |= any(other.rank == Rank.TRAVEL for other in self._speaking(channel))
         self._support += min(self._now - self.confirmed_at, 1)
         self._confirm(channel)
 
@@ -165,49 +147,23 @@ class ScaleFilter:
     def _confirm(self, channel: _Channel) -> None:
         self.confirmed_at = channel.accepted_at = self._now
         channel.rejected.clear()
-        channel.rival_since, self._disputed = None, False
-        if self._contradiction and self._contradiction[0] is channel:
-            self._contradiction = None
+        channel.rival_since, self.disputed = None, False
 
-    def _speaking(self, besides: _Channel) -> list[_Channel]:
-        others = (channel for channel in self._channels.values() if channel is not besides)
-        return [channel for channel in others if self._now - channel.accepted_at < _ALIVE]
-
-    def _overturns(self, rival: _Channel, estimates: list[ScaleEstimate]) -> bool:
+    def _overturns(self, rival: _Channel) -> bool:
         """Whether estimates that agree with each other, but not with the scale, replace it."""
         if rival.rival_since is None:
             rival.rival_since = self._now
         lasted = self._now - rival.rival_since
-        speaking = self._speaking(rival)
-        best = max(speaking, key=lambda channel: channel.rank, default=None)
-        if best and best.rank >= rival.rank and rival.rank != Rank.POINTS:
-            if best.rank == Rank.TRAVEL and lasted > _STEADY:
-                self._note_contradiction(rival, best, estimates[-1])
+        others = [channel for channel in self._channels.values() if channel is not rival]
+        speaking = [other.rank for other in others if self._now - other.accepted_at < _ALIVE]
+        if speaking and max(speaking) >= rival.rank and rival.rank != Rank.POINTS:
             return False
-        if best or rival.rank >= Rank.TRAVEL:
+        if speaking or rival.rank >= Rank.TRAVEL:
             return True
         # An echo from a fish or from bubbles is steady too. The image would have shown a real
         # change of range, so the new level must outlast the evidence for the old one.
-        self._disputed = lasted > _DISPUTE
+        self.disputed = lasted > _DISPUTE
         return lasted > max(_PROBATION, self._support)
-
-    def _note_contradiction(self, rival: _Channel, best: _Channel, estimate: ScaleEstimate) -> None:
-        assert self.log_scale is not None
-        difference = estimate.log_scale - self.log_scale
-        if rival.has_agreed or estimate.bias > _PRECISE:
-            return  # a calibration does not change during a dive, so the fault is local
-        if rival.rank == Rank.TRAVEL:
-            fix = "check the units of both"
-        elif _FOCAL_ERRORS[0] < abs(difference) < _FOCAL_ERRORS[1]:
-            fix = "check the camera's calibration, and the beam's mounting"
-        else:
-            return
-        kind = "distances" if rival.rank == Rank.TRAVEL else "ranges"
-        text = (
-            f"{kind} from {rival.source} are {math.exp(difference):.2f} times what the travel "
-            f"from {best.source} implies; {fix}"
-        )
-        self._contradiction = rival, self._now, text
 
 
 def _agreeing(estimates: list[ScaleEstimate]) -> list[ScaleEstimate]:

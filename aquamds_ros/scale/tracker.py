@@ -12,6 +12,7 @@ from aquamds_ros.scale import ranging, sparse
 from aquamds_ros.scale.aim import AimCheck
 from aquamds_ros.scale.anchors import Anchors
 from aquamds_ros.scale.coarse_frame import DepthMaps
+from aquamds_ros.scale.consistency import CrossCheck
 from aquamds_ros.scale.egomotion import Egomotion, MetricPath
 from aquamds_ros.scale.filter import ScaleEstimate, ScaleFilter
 from aquamds_ros.scale.measurements import (
@@ -78,6 +79,7 @@ class ScaleTracker:
     def _start_afresh(self) -> None:
         self._filter, self._views, self._anchors = ScaleFilter(), Views(), Anchors()
         self._travels: dict[str, SensorTravel] = {}
+        self._cross_check = CrossCheck()
         self._aims: dict[str, AimCheck] = {}
         self._repeats: dict[str, tuple[float, float]] = {}  # a reading, and its first estimate
         self._correction: tuple[float, sparse.Correction] | None = None
@@ -196,6 +198,7 @@ class ScaleTracker:
             self._rejection = estimate
         else:
             estimate = estimate._replace(log_scale=estimate.log_scale + view.unit)
+            self._cross_check.add(self._now, estimate, source)
             self._rejection = self._filter.correct(estimate, source, certain)
 
     def _match_points(self, points: Points, source: str, view: View) -> ScaleEstimate | str:
@@ -256,7 +259,7 @@ class ScaleTracker:
     def _contradiction(self, time: float) -> str:
         why, until = self._outside_contradiction
         self._outside_contradiction = why, until = why, min(until, time + _CONTRADICTION_HOLD)
-        found = [why if time < until else "", self._filter.contradiction]
+        found = [why if time < until else "", self._cross_check.contradiction]
         found += [travel.contradiction for travel in self._travels.values()]
         found += [aim.contradiction for aim in self._aims.values()]
         return next(filter(None, found), "")

@@ -7,6 +7,7 @@ import numpy as np
 
 from aquamds_ros.core.arrays import Floats
 from aquamds_ros.odometry.state import OdometryState
+from aquamds_ros.scale.consistency import SteadyRatio
 from aquamds_ros.scale.filter import Rank, ScaleEstimate
 from aquamds_ros.scale.measurements import Odometry, Velocity
 from aquamds_ros.scale.visual_path import TimeSeries, VisualPath, body_step
@@ -25,8 +26,7 @@ _WANTED_STD, _MOST_STD = 0.05, 0.1  # of a window's estimate; the second is for 
 _SHORTEST, _LONGEST = 0.25, 3.0  # seconds in a window
 _MOST_ANGLE = math.radians(12)  # between the directions of travel, beyond their noise
 _VOTES = 5  # the last windows, of which a majority contradicts a mounting
-_MOST_TURN_ERROR = 0.15  # the share by which the camera's turns may differ from the vehicle's
-_LEAST_TURN = math.radians(15)  # to judge that by
+_LEAST_TURN, _FEWEST_TURNS = math.radians(3), 4  # in a second, to compare it; and how many tell
 _OFFSET_STD, _OFFSET_REACH, _OFFSET_STEP = 0.2, 1.0, 0.04  # seconds, of the sensor's clock offset
 _OFFSET_WINDOW, _OFFSET_WINDOWS = 0.5, 16  # the seconds in each window that it is fitted to
 _MOST_DELAY = 10.0  # seconds
@@ -41,14 +41,14 @@ class SensorTravel:
         self._series = TimeSeries(11)
         self._last: Velocity | Odometry | None = None
         self._velocity: Floats | None = None  # the mean over the last step
-        self._window_start = self._unbroken_since = self._offset_fitted_at = -math.inf
+        self._window_start = self._unbroken_since = self._reviewed_at = -math.inf
         self._angles: deque[tuple[float, bool]] = deque(maxlen=_VOTES)  # and whether too large
-        self._turns: deque[tuple[float, float]] = deque(maxlen=4 * _VOTES)
+        self._turn_ratio = SteadyRatio(_FEWEST_TURNS)
 
     @property
     def contradiction(self) -> str:
         """What the visual path says is wrong, if anything."""
-        if len(self._turns) >= _VOTES and (ratio := self._turn_ratio()):
+        if ratio := self._turn_ratio.wrong:
             return (
                 f"the camera seems to turn {ratio:.2f} times as far as {self.source} says; "
                 "check the camera's calibration"
@@ -89,9 +89,10 @@ class SensorTravel:
     def estimate(self, path: VisualPath, odometry: OdometryState) -> ScaleEstimate | str | None:
         """From the travel since the last estimate; None until that is long enough to tell."""
         now = path.travel.times[-1]
-        if now - self._offset_fitted_at >= 1:
-            self._offset_fitted_at = now
+        if now - self._reviewed_at >= 1:
+            self._reviewed_at = now
             self._fit_clock_offset(path)
+            self._compare_turns(path)
         first = max(self._series.times[0], self._unbroken_since) + self.clock_offset
         last = self._series.times[-1] + self.clock_offset
         end = min(now, last)
@@ -114,7 +115,6 @@ class SensorTravel:
         if std > (_MOST_STD if longest else _WANTED_STD):
             return None
         self._window_start = end
-        self._note_turn(window, visual[3:])
         angle = math.acos(np.clip(measured @ visual[:3] / (metres * units), -1, 1))
         bias = _SENSOR_BIAS + _PRIOR_BIAS * (1 - odometry.parallax) ** 2
         too_large = angle > _MOST_ANGLE + std + math.dist(shifted, measured) / metres
@@ -165,22 +165,16 @@ class SensorTravel:
         spread = float(posterior @ np.abs(offsets - self.clock_offset))
         self._offset_std = min(max(spread, _OFFSET_STEP / 2), _OFFSET_STD)
 
-    def _note_turn(self, window: Floats, visual: Floats) -> None:
+    def _compare_turns(self, path: VisualPath) -> None:
         """A wrong focal length changes how far the camera seems to pan and tilt, but not roll."""
-        if isinstance(self._last, Odometry):
-            turn = np.diff(self._series.at(window - self.clock_offset)[:, _TURN], axis=0)[0]
-            if math.hypot(*turn[:2]) > abs(turn[2]):
-                self._turns.append((math.hypot(*visual[:2]), math.hypot(*turn[:2])))
-
-    def _turn_ratio(self) -> float | None:
-        """The camera's turns over the vehicle's, if they clearly differ."""
-        visual, measured = np.array(self._turns).T
-        if measured.sum() < _LEAST_TURN:
-            return None
-        ratios = visual / measured
-        low, high = np.percentile(ratios[measured >= np.median(measured)], (25, 75))
-        differs = low > 1 + _MOST_TURN_ERROR or high < 1 / (1 + _MOST_TURN_ERROR)
-        return float(low + high) / 2 if differs else None
+        times = self._series.times + self.clock_offset
+        window = min(path.travel.times[-1], times[-1]) - np.array([1.0, 0.0])
+        if window[0] < max(path.travel.times[0], times[0]):
+            return
+        seen = np.diff(path.travel.at(window), axis=0)[0, _TURN][:2]
+        measured = np.diff(self._series.at(window - self.clock_offset), axis=0)[0, _TURN][:2]
+        if math.hypot(*measured) > _LEAST_TURN and seen @ measured > 0:
+            self._turn_ratio.add(math.log(math.hypot(*seen) / math.hypot(*measured)))
 
 
 def _step(

@@ -165,8 +165,8 @@ def test_ranges_that_steadily_disagree_with_travel_point_to_the_calibration():
 def test_turns_that_differ_from_the_vehicles_point_to_the_calibration():
     flight = Flight(slalom, 0)
     wrong = Flight(lambda t: cruise(t) @ Pose().interpolate(Pose(slalom(t).rotation), 1.33), 0)
-    scales = flight.fly(flight.odometry, 6, state=wrong.state)
-    assert not any(scales[40:]) and "calibration" in flight.tracker.contradiction
+    scales = flight.fly(flight.odometry, 8, state=wrong.state)
+    assert not any(scales[60:]) and "calibration" in flight.tracker.contradiction
 
 
 def test_the_odometry_may_withhold_the_scale():
