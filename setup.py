@@ -27,6 +27,7 @@ ABORT_ON_JETSON = ",".join(f"!=1.{minor}.*" for minor in range(19, 28))
 COMMANDS = {
     "demo": "aquamds_synthesis.demo",
     "run": "aquamds_ros.cli.run",
+    "map": "aquamds_ros.cli.map",
     "node": "aquamds_ros.cli.node",
     "build-engine": "aquamds_ros.cli.build_engine",
     "bench": "aquamds_ros.cli.bench",
