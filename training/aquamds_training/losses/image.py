@@ -59,6 +59,8 @@ def snow_terms(snow: Snow, batch: Batch) -> Terms:
     missed = (snow.amount - sized(light, snow.amount)).abs()
     yield "snow_amount", 50 * missed * (sized(inside, snow.amount) + 0.05)
     # Removing haze multiplies whatever is left, and a rim shows most.
-    error = snow.repaired(batch.image) - batch.target
+    # So does brightening a dark image, and a dark spot is uglier than the speck was.
+    brightening = (0.4 / (batch.target.mean((1, 2, 3), keepdim=True) + 0.05)).sqrt()
+    error = (snow.repaired(batch.image) - batch.target) * brightening
     edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
-    yield "snow_left", 300 * (error.abs() + error.relu() + edges)
+    yield "snow_left", 400 * (error.abs() + 0.3 * (-error).relu() + edges)
