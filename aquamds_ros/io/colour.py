@@ -94,4 +94,4 @@ def bt709_frame(rgb: Bytes) -> av.VideoFrame:
     luma = cv2.extractChannel(cv2.transform(rgb, _YUV_FROM_RGB), 0)
     _, blue, red = cv2.split(cv2.transform(half, _YUV_FROM_RGB))
     planes: Any = np.concatenate([plane.ravel() for plane in (luma, blue, red)])
-    return av.VideoFrame.from_numpy_buffer(planes.reshape(-1, width), "yuv420p")
+    return av.VideoFrame.from_ndarray(planes.reshape(-1, width), "yuv420p")

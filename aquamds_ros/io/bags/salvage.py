@@ -100,7 +100,7 @@ def sqlite_records(path: Path) -> Iterator[Record]:
         for ending in ("", "-wal", "-journal"):
             if Path(f"{path}{ending}").exists():
                 shutil.copyfile(f"{path}{ending}", Path(folder, f"bag{ending}"))
-        with closing(sqlite3.connect(Path(folder, "bag"))) as database:
+        with closing(sqlite3.connect(Path(folder, "bag"), check_same_thread=False)) as database:
             # Without this, a file shorter than it claims is refused.
             database.execute("PRAGMA writable_schema = ON")
             definitions = {}
