@@ -1,8 +1,13 @@
-"""Metric depth of single real photos, with no alignment, from each kind of measurement."""
+"""Metric depth of real photos, with no alignment, from each kind of measurement."""
+
+import csv
 
 import numpy as np
 
-from aquamds_ros import Altitude, Beam, Pipeline, Points, ScaleTracker, metric_depth
+from aquamds_ros import Altitude, Beam, Pipeline, Points, ScaleTracker, VideoPipeline, metric_depth
+from aquamds_ros.io.calibration import read_camera
+from aquamds_ros.io.images import read_image
+from aquamds_synthesis.rgbd import read_depth
 from common import parser, show, with_truth
 from metric_scale import depth_error
 
@@ -49,6 +54,27 @@ def on_real_frames(pipeline, folder):
         )
 
 
+def on_a_survey(model, folder):
+    """Photos seconds apart, with the vehicle's own altimeter, taken to be at the camera."""
+    camera = read_camera(folder / "camera.yaml")
+    video, errors, ratios = VideoPipeline(camera, model), [], []
+    with (folder / "log.csv").open() as log:
+        rows = list(csv.DictReader(log))
+    for row in rows:
+        video.add(Altitude(float(row["altitude"]), down=(0, 0, 1)))
+        depth = video(read_image(folder / "images" / row["image"]), float(row["time"])).metric_depth
+        if depth is not None:
+            truth = read_depth((folder / "depth" / row["image"]).with_suffix(".png"))
+            errors.append(depth_error(depth, truth))
+            ratios.append(float(row["altitude"]) / np.median(truth[truth > 0.1]))
+    show(
+        f"{folder.name}, {len(errors)} of {len(rows)} photos: AbsRel, coverage", np.mean(errors, 0)
+    )
+    show("  the worst AbsRel", np.max(errors, 0)[0])
+    show("  logged altitude over the median true depth", np.mean(ratios))
+
+
 if __name__ == "__main__":
     args = parser(__doc__).parse_args()
     on_real_frames(Pipeline(args.model), args.data / "measured")
+    on_a_survey(args.model, args.data / "surveys/lau-basin")

@@ -37,6 +37,7 @@ class _Channel:
 
 
 _TO_START = {Rank.GUESS: 4, Rank.RANGE: 4, Rank.TRAVEL: 2, Rank.POINTS: 1}  # estimates that agree
+_SLOW = 2.0  # seconds; fewer will do if they span this long, as with photos, and none disagrees
 _AGREEMENT = 0.15  # of log scale, between them
 _MOST_BIAS_TO_START = 0.2  # a vaguer estimate can only keep a scale going
 _GATE_SIGMAS, _WIDEST_GATE = 3.0, 0.3
@@ -107,7 +108,9 @@ class ScaleFilter:
             return "the measurements are too vague to start a scale"
         channel.rejected.append((self._now, estimate))
         agreeing = _agreeing([one for _, one in channel.rejected])
-        if len(agreeing) < _TO_START[channel.rank]:
+        span = self._now - channel.rejected[0][0]
+        unanimous = len(agreeing) == len(channel.rejected) and span >= _SLOW
+        if len(agreeing) < _TO_START[channel.rank] and not unanimous:
             if self.log_scale is None:
                 return f"waiting for {_TO_START[channel.rank]} consistent measurements"
         elif self.log_scale is None or self._overturns(channel):

@@ -19,9 +19,9 @@ from aquamds_ros.scale.measurements import Beam
 ON_OPEN_WATER = "the beam lands on open water, or where depth is uncertain"
 _RANGE_STD = 0.03  # of a reading, and of the ground within its footprint
 _LEAST_BIAS = 0.015
-_SEARCH_RADIUS = math.radians(7)  # round a narrow beam, for landmarks
+_SEARCH_RADIUS = math.radians(5)  # round a narrow beam, for landmarks
 _FEWEST_LANDMARKS = 3
-_DRIFT = 0.002  # of the unit, for each second since a landmark was seen
+_DRIFT = 0.005  # of the unit, for each second since a landmark was seen
 
 
 def footprint(beam: Beam) -> tuple[Floats, float]:

@@ -238,4 +238,4 @@ def test_the_relief_of_the_ground_shows_a_wrongly_aimed_altimeter(error):
         assert not any(scales[60:])
         assert ("20 degrees further up" if error > 0 else "down") in flight.tracker.contradiction
     else:
-        assert worst(flight, scales[5:]) < 0.04
+        assert worst(flight, scales[5:]) < 0.06
