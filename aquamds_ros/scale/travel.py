@@ -74,7 +74,8 @@ class SensorTravel:
             step, std = _step(last, measurement, elapsed)
             row[:6] = series.rows[-1, :6] + step
             row[_VARIANCE] = series.rows[-1, _VARIANCE] + (std * elapsed) ** 2
-            row[_GLITCH] = _ACCELERATION * elapsed**2 / 8
+            if isinstance(measurement, Velocity):  # a pose is right however long the gap was
+                row[_GLITCH] = _ACCELERATION * elapsed**2 / 8
             if self._velocity is not None:
                 surprise = float(np.linalg.norm(step[:3] - self._velocity * elapsed))
                 if surprise > _JITTER + _ACCELERATION * elapsed**2:
@@ -98,7 +99,9 @@ class SensorTravel:
         end = min(now, last)
         if end <= self._window_start:
             return None
-        start = max(self._window_start, path.travel.times[0], first, end - _LONGEST)
+        # A long window begins at a frame, since photos may be seconds apart.
+        frame = max(int(np.searchsorted(path.travel.times, end - _LONGEST, "right")) - 1, 0)
+        start = max(self._window_start, path.travel.times[frame], first)
         if end - start < _SHORTEST:
             return None
         window = np.array([start, end])
@@ -111,8 +114,7 @@ class SensorTravel:
             math.hypot(self._noise(window), math.hypot(*shifted) - metres) / max(metres, 1e-9),
             math.sqrt(2) * pose_std / max(units, 1e-9),
         )
-        longest = start == end - _LONGEST
-        if std > (_MOST_STD if longest else _WANTED_STD):
+        if std > (_MOST_STD if start <= end - _LONGEST else _WANTED_STD):
             return None
         self._window_start = end
         angle = math.acos(np.clip(measured @ visual[:3] / (metres * units), -1, 1))
@@ -138,7 +140,10 @@ class SensorTravel:
         times = window - self.clock_offset
         first, last = np.searchsorted(self._series.times, np.add(times, (1e-6, -1e-6)))
         glitch = self._series.rows[first : last + 1, _GLITCH].max(initial=0)
-        return math.sqrt(max(np.diff(self._series.at(times)[:, _VARIANCE])[0], 0) + glitch**2)
+        noise = math.sqrt(max(np.diff(self._series.at(times)[:, _VARIANCE])[0], 0))
+        # Each end of the window lies between two samples, and is interpolated.
+        nearest = np.abs(self._series.times - times[:, None]).min(1)
+        return math.hypot(noise, glitch, *(_ACCELERATION * nearest**2))
 
     def _fit_clock_offset(self, path: VisualPath) -> None:
         """The posterior over a grid. Only a change of velocity says anything about the offset."""

@@ -16,6 +16,7 @@ SLACK = 0.15  # seconds by which a measurement may miss the frame that it is mat
 _UNTRACKED_HISTORY = 2.0  # seconds of frames that are kept for late measurements
 # The std of log scale's random walk in a second, and of a step from one unit to an unrelated one.
 _TRACKED_DRIFT, _UNTRACKED_DRIFT, _HANDOVER = 0.01, 0.07, 0.05
+_UNTRACKED_SPEED = 0.2  # scene depths a second, assumed
 
 
 class View(NamedTuple):
@@ -51,7 +52,7 @@ class Views:
     ) -> Step | str:
         """Take the next frame; or say why it has nothing to do with the last, and take nothing."""
         frame = cache(partial(CoarseFrame, result, camera)) if odometry else _now(result, camera)
-        before, unit, variance = self.odometry, 0.0, 0.0
+        before, unit, variance, moved = self.odometry, 0.0, 0.0, 0.0
         continues = False
         if self._frames:
             last_time, last = self._frames[-1]
@@ -66,9 +67,9 @@ class Views:
             else:
                 unit, variance = last.unit + change, _HANDOVER**2 * bool(odometry or before)
                 variance += _UNTRACKED_DRIFT**2 * max(time - last_time, 0.01)
+                moved = _UNTRACKED_SPEED * (time - last_time)
         if not continues and (odometry or before):
             self.path = VisualPath()
-        moved = 0.0
         if odometry:
             moved = self.path.add(time, odometry.world_from_camera) / odometry.scene_depth
         if odometry or before:

@@ -239,3 +239,13 @@ def test_the_relief_of_the_ground_shows_a_wrongly_aimed_altimeter(error):
         assert ("20 degrees further up" if error > 0 else "down") in flight.tracker.contradiction
     else:
         assert worst(flight, scales[5:]) < 0.06
+
+
+@pytest.mark.parametrize("sensor", ["odometry", "altimeter"])
+def test_photos_seconds_apart_get_a_scale_from_one_measurement_each(sensor):
+    flight, scales = Flight(stop_and_go, 90), []
+    for seconds in (0, 4, 6.5, 10, 14):
+        flight.tracker.add(getattr(flight, sensor)(seconds))
+        result, state = flight.result(seconds), flight.state(seconds)
+        scales.append(flight.tracker.update(result, CAMERA, seconds, state))
+    assert worst(flight, scales[2:]) < 0.02
