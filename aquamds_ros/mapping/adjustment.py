@@ -36,6 +36,8 @@ def adjust(
     config = pycolmap.BundleAdjustmentConfig()
     for view_id in model.reg_image_ids():
         config.add_image(view_id)
+    for camera_id in set(model.cameras) - {CAMERA_ID}:
+        config.set_constant_cam_intrinsics(camera_id)
     config.fix_gauge(pycolmap.BundleAdjustmentGauge.TWO_CAMS_FROM_WORLD)
     pycolmap.ObservationManager(model).filter_observations_with_negative_depth()
     adjuster = pycolmap.create_default_ceres_bundle_adjuster(options, config, model)

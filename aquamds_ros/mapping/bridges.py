@@ -62,7 +62,12 @@ def held_flat(model: pycolmap.Reconstruction, bridges: list[Bridge]) -> Iterator
     COLMAP's adjustment knows only reprojection errors. So each end of a bridge gets a virtual
     view, which sees the points that it shares with each neighbour as they would lie on one plane.
     """
-    ends = sorted({view_id for bridge in bridges for view_id in bridge})
+    beside = {view_id + step for bridge in bridges for view_id in bridge for step in (-1, 0, 1)}
+    ends = sorted(beside.intersection(model.reg_image_ids()))
+    pinhole = pycolmap.Camera.create_from_model_name(
+        _WITNESS_IDS, "SIMPLE_PINHOLE", model.camera(CAMERA_ID).mean_focal_length(), 2, 2
+    )
+    model.add_camera_with_trivial_rig(pinhole)
     witnesses = [_WITNESS_IDS + view_id for view_id in ends if _add_witness(model, view_id)]
     yield
     for number in witnesses:
@@ -87,10 +92,12 @@ def _add_witness(model: pycolmap.Reconstruction, view_id: int) -> bool:
     points = [pose * np.array([model.point3D(i).xyz for i in ids]) for ids in groups]
     plane = fit_plane(points[0])
     distance = plane.centre @ plane.normal
+    if any(fit_plane(group).scatter > _FLAT * abs(distance) for group in points):
+        return False
     level = np.vstack([group * distance / np.median(group @ plane.normal) for group in points])
     shift = pycolmap.Rigid3d(pycolmap.Rotation3d(), np.array([_WITNESS_BASELINE * distance, 0, 0]))
-    pixels = model.camera(CAMERA_ID).img_from_cam(shift * level)
-    image = pycolmap.Image(f"witness {number}", pixels, CAMERA_ID, number)
+    pixels = model.camera(_WITNESS_IDS).img_from_cam(shift * level)
+    image = pycolmap.Image(f"witness {number}", pixels, _WITNESS_IDS, number)
     model.add_image_with_trivial_frame(image, shift * pose)
     for index, point_id in enumerate(chain(*groups)):
         model.add_observation(point_id, pycolmap.TrackElement(number, index))

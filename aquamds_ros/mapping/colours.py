@@ -22,7 +22,8 @@ _COARSE = 4.0  # the blur that parts the bands, in a depth map's pixels
 _SHARPNESS = 4  # the power of the weights for detail
 _DOUBTED = 0.02  # the weight of a pixel whose depth was not kept: it may show a fish
 _HIDDEN = 1e-4  # and of one that shows something nearer, for places that no view shows better
-_DISSENT = 25.0  # levels from the views' median brightness, at which a view's weight is a quarter
+_DISSENT = 25.0  # levels from the views' consensus, at which a view's weight is a quarter
+_TINY = np.float32(1e-30)
 _EXPOSURE_POINTS = 300  # of each view
 
 
@@ -78,14 +79,14 @@ class Painter:
             *(self._look(i, points, normals) for i in view_ids), strict=True
         )
         weight, colours, coarse_colours = np.array(weights), np.array(small), np.array(coarse)
-        best = weight.max(0) + np.float32(1e-30)
+        best = weight.max(0) + _TINY
         weight = weight / best
-        weight *= _agreement(colours, weight > 0.05)
-        weight /= weight.max(0) + np.float32(1e-30)
+        weight *= _agreement(colours, coarse_colours, weight > 0.01)
+        weight /= weight.max(0) + _TINY
         shares = weight**_SHARPNESS
         shares[shares < 0.05] = 0
-        shares /= shares.sum(0) + np.float32(1e-30)
-        weight /= weight.sum(0) + np.float32(1e-30)
+        shares /= shares.sum(0) + _TINY
+        weight /= weight.sum(0) + _TINY
         mean = np.einsum("vhw,vhwc->hwc", weight, coarse_colours)
         return _Blend(mean, list(view_ids), shares, list(pixels), colours, coarse_colours)
 
@@ -138,13 +139,20 @@ class Painter:
         )
 
 
-def _agreement(colours: Floats, good: Floats) -> Floats:
-    """Less weight for a view that differs from the median of three or more good ones."""
-    count, grey = good.sum(0), colours @ np.full(3, 1 / 3, np.float32)
-    ordered = np.sort(np.where(good, grey, np.float32(np.inf)), 0)
-    median = np.take_along_axis(ordered, (count.clip(1) - 1)[None] // 2, 0)
-    offsets = np.where(count >= 3, grey - median, np.float32(0))
-    return 1 / (1 + (offsets / _DISSENT) ** 2) ** 2
+def _agreement(colours: Floats, coarse: Floats, good: Floats) -> Floats:
+    """Less weight for a view that differs from the good ones' consensus, found by IRLS.
+
+    The colour round about has a vote too, which settles a tie against a fish.
+    """
+    votes = good.astype(np.float32)
+    around = np.einsum("vhw,vhwc->hwc", votes, coarse) / (votes.sum(0) + _TINY)[..., None]
+    weights, prior = votes, 1.0
+    for _ in range(2):
+        total = np.einsum("vhw,vhwc->hwc", weights, colours) + prior * around
+        offsets = colours - total / (weights.sum(0) + prior + _TINY)[..., None]
+        agreement = 1 / (1 + np.einsum("vhwc,vhwc->vhw", offsets, offsets) / (3 * _DISSENT**2)) ** 2
+        weights, prior = votes * agreement, 0.0
+    return agreement
 
 
 def _to_bytes(colours: Floats) -> Bytes:

@@ -74,6 +74,11 @@ class DepthMaps:
             missing = [i for i in self.view_ids if not self._path(i, name).exists()]
             in_parallel(work, missing, stage)
 
+    def coverage(self) -> float:
+        """The share of a typical view that shows a confirmed surface."""
+        some = self.view_ids[:: len(self.view_ids) // 30 + 1]
+        return float(np.mean([self.checked(view_id).confirmed.mean() for view_id in some]))
+
     def _points(self, view_id: int) -> Floats:
         """n x 3 in the world: near ones are denser than voxels, so only every other."""
         depth, weight, _ = self.checked(view_id)

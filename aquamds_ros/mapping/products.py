@@ -24,7 +24,7 @@ from aquamds_ros.mapping.footage import Footage
 from aquamds_ros.mapping.mesh import write_mesh
 from aquamds_ros.mapping.metric_scale import MetricScale
 from aquamds_ros.mapping.overlay import scene_mask
-from aquamds_ros.mapping.references import KnownLength, LoggedAltitudes
+from aquamds_ros.mapping.references import KnownLength, LoggedAltitudes, Reference
 from aquamds_ros.mapping.sensors import replay_sensors
 from aquamds_ros.mapping.sparse import MAX_FOCAL_STD, Assumptions
 from aquamds_ros.mapping.summary import MapReport, draw_sheet
@@ -32,6 +32,7 @@ from aquamds_ros.mapping.surface import Surface
 from aquamds_ros.mapping.trajectory import path_length, place_frames
 from aquamds_ros.mapping.views import ViewStore
 
+_LEAST_COVERAGE = 0.15  # of a view; less is an animal, a gripper or a chance match in haze
 _NOT_METRIC = "NOT IN METRES: the unit is the camera's median distance from the scene"
 
 
@@ -44,7 +45,7 @@ class Products:
         views: ViewStore,
         folder: Path,
         assumed: Assumptions,
-        reference: LoggedAltitudes | KnownLength | None,
+        reference: Reference,
     ) -> None:
         self._footage, self._views, self._folder = footage, views, folder
         (self._focal_std, self._bridges), self._reference = assumed, reference
@@ -66,7 +67,9 @@ class Products:
         sparse.move(level := planes.map_from_model(sparse, up), 1)
         self._frames = [f._replace(world_from_camera=level @ f.world_from_camera) for f in frames]
 
-    def write(self, manifest: Manifest, prefix: str, notes: list[str]) -> MapReport:
+    def write(self, manifest: Manifest, prefix: str, notes: list[str]) -> MapReport | None:
+        """None if there is too little surface to call it a map."""
+
         def claim(name: str) -> Path:
             return manifest.claim(prefix + name)
 
@@ -79,8 +82,12 @@ class Products:
             sparse, views, scene, self._folder, known.view_id(footage, views) if known else None
         )
         depths.measure()
+        if depths.coverage() < _LEAST_COVERAGE:
+            return None
         surface = Surface(depths, self._folder)
         surface.build()
+        if not surface.keys:
+            return None
 
         scale = self._scale(depths)
         metric = isinstance(scale, MetricScale)

@@ -99,3 +99,6 @@ class LoggedAltitudes:
             return altitudes, times
         times = np.array([frame.time for frame in frames]) + self._offset
         return self._log.by_time(times), times if self._footage.photos else np.nan * times
+
+
+Reference = LoggedAltitudes | KnownLength | None

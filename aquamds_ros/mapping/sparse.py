@@ -17,13 +17,13 @@ from aquamds_ros.mapping.bridges import Bridge, held_flat
 from aquamds_ros.mapping.colmap import CAMERA_ID, SparseMap, keep_only
 from aquamds_ros.mapping.correspondences import FEWEST_MATCHES, Correspondences
 from aquamds_ros.mapping.loops import close_loops
+from aquamds_ros.mapping.parallax import has_parallax
 from aquamds_ros.mapping.progress import progress
 from aquamds_ros.mapping.registration import Registration
 from aquamds_ros.mapping.views import ViewStore
 
 FEWEST_VIEWS = 3
 MAX_FOCAL_STD = 0.1  # above this, the motion does not determine the lens
-_LEAST_PARALLAX = 2.0  # degrees, at the median point
 _ROUNDS = 3  # of matching by footprint and registering what that connects
 _CANDIDATES = 12  # views with an overlapping footprint that each view may be matched with
 
@@ -67,7 +67,7 @@ class Mapper:
         self._bridges = []
         model = self._from_odometry(sorted(view_ids)) if segment else pycolmap.Reconstruction()
         self._grow(model)
-        return model if _has_parallax(model) else None
+        return model if self._is_sound(model) else None
 
     def _complete(self, model: pycolmap.Reconstruction) -> pycolmap.Reconstruction | None:
         if not self._is_calibrated:
@@ -93,10 +93,15 @@ class Mapper:
             else:
                 calibrate(model, self._lens.focal_length, self._focal_std)
         drop_outliers(model)
-        if not _has_parallax(model):
+        if not self._is_sound(model):
             return None
         model = _largest_rigid_part(model)
         return model if model.num_reg_images() >= FEWEST_VIEWS else None
+
+    def _is_sound(self, model: pycolmap.Reconstruction) -> bool:
+        if model.num_reg_images() < FEWEST_VIEWS or model.num_points3D() < 4 * FEWEST_MATCHES:
+            return False
+        return has_parallax(SparseMap(model), self._lens.has_prior_focal_length)
 
     def _cache(self, view_ids: set[int]) -> pycolmap.DatabaseCache:
         options = pycolmap.DatabaseCacheOptions(min_num_matches=FEWEST_MATCHES)
@@ -149,19 +154,6 @@ class Mapper:
             width = np.median(sparse.depths(view_id)) * sparse.camera.width / sparse.camera.fx
             _, rows = tree.query(centre, _CANDIDATES, distance_upper_bound=width)
             self._matches.connect_some(view_id, [view_ids[r] for r in rows if r < len(view_ids)])
-
-
-def _has_parallax(model: pycolmap.Reconstruction) -> bool:
-    if model.num_reg_images() < FEWEST_VIEWS or model.num_points3D() < 4 * FEWEST_MATCHES:
-        return False
-    centres = {i: model.image(i).projection_center() for i in model.reg_image_ids()}
-    angles = []
-    for point_id in sorted(model.point3D_ids())[:: model.num_points3D() // 500 + 1]:
-        point = model.point3D(point_id)
-        view_ids = [element.image_id for element in point.track.elements]
-        ends = centres[min(view_ids)], centres[max(view_ids)]
-        angles.append(pycolmap.calculate_triangulation_angle(*ends, point.xyz))
-    return math.degrees(np.median(angles)) >= _LEAST_PARALLAX
 
 
 def _largest_rigid_part(model: pycolmap.Reconstruction) -> pycolmap.Reconstruction:

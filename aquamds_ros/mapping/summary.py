@@ -48,7 +48,7 @@ class MapReport:
             scale = f"Scale from {self.scale_source}, expected error {self.scale_error:.1%}"
         return [
             f"{self.frames} frames, {self.first} to {self.last}; "
-            f"path {self.path_length:.1f} {unit}, area {self.area:.1f} square {unit}, "
+            f"path {self.path_length:.1f} {unit}, area {self.area:.2f} square {unit}, "
             f"rugosity {self.rugosity:.2f} at {self.resolution:.2g} {unit}",
             scale,
             f"Lens: {self.lens}",

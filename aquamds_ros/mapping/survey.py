@@ -11,49 +11,40 @@ import pycolmap
 
 from aquamds_ros.core.errors import InputError
 from aquamds_ros.core.files import atomic
+from aquamds_ros.inference.protocol import Backend
 from aquamds_ros.io.manifest import FILE, Manifest
 from aquamds_ros.mapping.colmap import to_colmap
 from aquamds_ros.mapping.correspondences import Correspondences
 from aquamds_ros.mapping.footage import Footage
 from aquamds_ros.mapping.products import Products
-from aquamds_ros.mapping.references import KnownLength, LoggedAltitudes
+from aquamds_ros.mapping.references import KnownLength, Reference
 from aquamds_ros.mapping.scan import Scan, working_camera
 from aquamds_ros.mapping.sparse import FEWEST_VIEWS, Assumptions, Mapper
 from aquamds_ros.mapping.summary import FORMAT_VERSION, MapReport
 from aquamds_ros.mapping.views import ViewStore
 from aquamds_ros.ros.processor import open_backend
 
+_LOSSES_SHOWN = 4
+
+
+class _Unmappable(InputError):
+    """Running again would not help, so nothing is kept to resume from."""
+
 
 def make_maps(
-    footage: Footage, reference: LoggedAltitudes | KnownLength | None, manifest: Manifest
+    footage: Footage, reference: Reference, manifest: Manifest
 ) -> tuple[list[MapReport], list[str]]:
     """Returns a report on each map, the largest first, and what was left out."""
     pycolmap.logging.minloglevel = int(pycolmap.logging.FATAL)
     backend = open_backend(footage.settings)
     with manifest:
         work = manifest.claim_folder(".work")
-        views = ViewStore(work / "views")
-        if "scan" not in manifest.done:
-            wanted = math.inf
-            if isinstance(reference, KnownLength) and not footage.photos:
-                wanted = reference.seconds
-            scan = Scan(footage, backend, views, wanted)
-            scan.run()
-            manifest.finish_part("scan", scan.faults + footage.losses)
-        if "sparse" not in manifest.done:
-            try:
-                manifest.finish_part("sparse", _reconstruct(footage, views, work))
-            except InputError:
-                shutil.rmtree(work)
-                (manifest.folder / FILE).unlink()
-                raise
-        placed = {view_id for _, _, view_ids in manifest.done["sparse"] for view_id in view_ids}
-        losses = _unplaced(views, placed, bool(footage.photos)) + manifest.done["scan"]
-        reports = []
-        for number, (name, assumed, _) in enumerate(manifest.done["sparse"], 1):
-            products = Products(footage, views, work / name, Assumptions(*assumed), reference)
-            notes = [f"Map {number} of {len(manifest.done['sparse'])}", *losses[:3]]
-            reports.append(products.write(manifest, f"map-{number}/" if number > 1 else "", notes))
+        try:
+            reports, losses = _steps(footage, reference, backend, manifest, work)
+        except _Unmappable:
+            shutil.rmtree(work)
+            (manifest.folder / FILE).unlink()
+            raise
         record = {
             "aquamds_map": FORMAT_VERSION,
             "maps": [asdict(report) for report in reports],
@@ -66,10 +57,41 @@ def make_maps(
     return reports, losses
 
 
+def _steps(
+    footage: Footage, reference: Reference, backend: Backend, manifest: Manifest, work: Path
+) -> tuple[list[MapReport], list[str]]:
+    views, done = ViewStore(work / "views"), manifest.done
+    if "scan" not in done:
+        wanted = math.inf
+        if isinstance(reference, KnownLength) and not footage.photos:
+            wanted = reference.seconds
+        scan = Scan(footage, backend, views, wanted)
+        scan.run()
+        manifest.finish_part("scan", scan.faults + footage.losses)
+    if "sparse" not in done:
+        manifest.finish_part("sparse", _reconstruct(footage, views, work))
+    placed = {view_id for _, _, view_ids in done["sparse"] for view_id in view_ids}
+    reports: list[MapReport] = []
+    for name, assumed, view_ids in done["sparse"]:
+        products = Products(footage, views, work / name, Assumptions(*assumed), reference)
+        prefix = f"map-{len(reports) + 1}/" if reports else ""
+        notes = _unplaced(views, placed, bool(footage.photos))[:_LOSSES_SHOWN]
+        notes += ["The dive broke into parts; see summary.json"] * (len(done["sparse"]) > 1)
+        if report := products.write(manifest, prefix, notes):
+            reports.append(report)
+        else:
+            placed -= set(view_ids)
+    if not reports:
+        raise _Unmappable(
+            f"{footage.path} shows too little still, textured surface for any two views to agree on"
+        )
+    return reports, _unplaced(views, placed, bool(footage.photos)) + done["scan"]
+
+
 def _reconstruct(footage: Footage, views: ViewStore, work: Path) -> list[Any]:
     """Each model's folder, its assumptions and its views, the largest first."""
     if len(views) < FEWEST_VIEWS:
-        raise InputError(_refusal(footage, views, matched=False))
+        raise _Unmappable(_refusal(footage, views, matched=False))
     lens, found = to_colmap(working_camera(footage.camera), footage.calibrated), []
     with pycolmap.Database.open(work / "database.db") as database:
         matches = Correspondences(database, views, lens)
@@ -79,7 +101,7 @@ def _reconstruct(footage: Footage, views: ViewStore, work: Path) -> list[Any]:
             model.write_binary(folder)
             found.append((folder.name, assumed, sorted(model.reg_image_ids())))
         if not found:
-            raise InputError(_refusal(footage, views, database.num_inlier_matches() > 0))
+            raise _Unmappable(_refusal(footage, views, database.num_inlier_matches() > 0))
     return sorted(found, key=lambda entry: -len(entry[2]))
 
 

@@ -1,8 +1,11 @@
 """Comparing a map with the truth."""
 
+import json
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
+from plyfile import PlyData
 
 from aquamds_ros.core.pose import Pose
 
@@ -46,3 +49,26 @@ def align(found, truth):
 def _nearest_rotation(matrix):
     left, _, right = np.linalg.svd(matrix)
     return left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+
+
+def read_mesh(folder):
+    """Vertices, faces, colours and the header's comment, by a reader that is not ours."""
+    ply = PlyData.read(folder / "mesh.ply", known_list_len={"face": {"vertex_indices": 3}})
+    vertices, colours = (
+        np.column_stack([ply["vertex"][name] for name in names])
+        for names in ("xyz", ("red", "green", "blue"))
+    )
+    return vertices, np.array(ply["face"]["vertex_indices"]), colours, ply.comments[0]
+
+
+def read_raster(path):
+    """The values, the x and y of each pixel's centre, and the description."""
+    with Image.open(path) as image:
+        values, tags = np.array(image), dict(image.tag_v2)
+    rows, columns = np.indices(values.shape[:2]) + 0.5
+    (width, height, _), (left, top) = tags[33550], tags[33922][3:5]
+    return values, left + columns * width, top - rows * height, tags[270]
+
+
+def read_summary(folder):
+    return json.loads((folder / "summary.json").read_text())
