@@ -22,7 +22,9 @@ class Seabed:
         self._texture = (110 + 17 * grey).clip(0, 255).astype(np.uint8)
 
     def height(self, x, y):
-        return self._relief * (np.sin(2.3 * x + 1) * np.cos(1.9 * y) + 0.4 * np.sin(4.1 * y + 3 * x))
+        return self._relief * (
+            np.sin(2.3 * x + 1) * np.cos(1.9 * y) + 0.4 * np.sin(4.1 * y + 3 * x)
+        )
 
     def grey(self, x, y):
         columns, rows = (((values + _MARGIN) / _TEXEL).astype(np.float32) for values in (x, y))
