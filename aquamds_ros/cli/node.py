@@ -22,6 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def prepare_process() -> threading.Event:
     """Call before importing rclpy or NumPy. The event is set by SIGINT and SIGTERM."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin
+    # rclpy holds the interpreter lock while it publishes, so leave the sending to DDS's thread.
+    os.environ.setdefault("RMW_FASTRTPS_PUBLICATION_MODE", "ASYNCHRONOUS")
     transport.use_profile()
     keep_freed_memory()
     stop, signals = threading.Event(), {signal.SIGINT, signal.SIGTERM}
