@@ -49,6 +49,8 @@ def run(args: argparse.Namespace) -> int:
     settings, topics = replay.settings_of(args), replay.topics_of(args)
     refuse_existing(args.output, True, args.input)
     footage = Footage(args.input, topics, replay.selection_of(args), settings)
+    if footage.is_bag and args.output.resolve().is_relative_to(args.input.resolve()):
+        raise InputError(f"{args.output} is inside the bag; choose another output")
     reference: KnownLength | LoggedAltitudes | None = None
     if args.length:
         try:

@@ -96,7 +96,7 @@ def _add_witness(model: pycolmap.Reconstruction, view_id: int) -> bool:
         return False
     level = np.vstack([group * distance / np.median(group @ plane.normal) for group in points])
     shift = pycolmap.Rigid3d(pycolmap.Rotation3d(), np.array([_WITNESS_BASELINE * distance, 0, 0]))
-    pixels = model.camera(_WITNESS_IDS).img_from_cam(shift * level)
+    pixels = np.asarray(model.camera(_WITNESS_IDS).img_from_cam(shift * level))
     image = pycolmap.Image(f"witness {number}", pixels, _WITNESS_IDS, number)
     model.add_image_with_trivial_frame(image, shift * pose)
     for index, point_id in enumerate(chain(*groups)):

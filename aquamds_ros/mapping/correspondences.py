@@ -27,7 +27,9 @@ class Correspondences:
 
     def __init__(self, database: pycolmap.Database, views: ViewStore, lens: pycolmap.Camera):
         self.database, self._views, self._lens = database, views, lens
-        self._features = lru_cache(maxsize=32)(self._read_features)
+        self._features = lru_cache(maxsize=64)(
+            lambda i: Features(*views.read(i, "keypoints", "descriptors"))
+        )
         self._track_ids = lru_cache(maxsize=256)(lambda i: views.read(i, "track_ids")[0])
         self._options = pycolmap.TwoViewGeometryOptions(detect_watermark=False)
         self._options.ransac.mergedict(
@@ -87,12 +89,8 @@ class Correspondences:
         )
 
     def _strongest(self, view_id: int) -> Floats:
-        descriptors = self._features(view_id).descriptors
+        descriptors = self._features(view_id).descriptors.astype(np.float32)
         return descriptors if self._views[view_id].segment is None else descriptors[:_VOTERS]
-
-    def _read_features(self, view_id: int) -> Features:
-        pixels, descriptors = self._views.read(view_id, "keypoints", "descriptors")
-        return Features(pixels, descriptors.astype(np.float32))
 
     def _add_views(self) -> None:
         self.database.write_camera(self._lens, use_camera_id=True)

@@ -9,6 +9,7 @@ from aquamds_ros.core.arrays import Floats, Size
 
 _DEGREE = 4  # of the polynomial that stands for lamps and vignetting
 _PULL = 0.02  # of each gain toward 1, so that gains cannot drift along a transect
+_FIELD_PULL = 0.004  # of the field toward none: a straight path says little of it across the track
 _OUTLIER = 0.25  # in log brightness
 
 
@@ -33,6 +34,7 @@ def fit_exposure(
     values, weights = np.log(colours + 4.0), np.ones(len(rows))
     pull = np.ones(design.shape[1])
     pull[:count] += _PULL * np.bincount(views)
+    pull[count:] += _FIELD_PULL * len(rows)
     for _ in range(2):
         # The Schur complement takes out the points' own colours.
         weighted = sparse.diags(weights) @ design

@@ -29,10 +29,9 @@ def scene_mask(views: ViewStore, view_ids: list[int]) -> Mask:
         detail = cv2.merge(list(map(tracking_image, channels))).astype(np.float32) - GREY
         total += detail
         power += detail**2
-    mean, power = (
-        cv2.blur(values, (5, 5)) for values in ((total / len(chosen)) ** 2, power / len(chosen))
-    )
-    steady = (mean > _STEADY * (power + _FAINT)).any(2).astype(np.uint8)
+    steady_power, all_power = cv2.blur(total**2, (5, 5)), cv2.blur(power, (5, 5))
+    limit = _STEADY * len(chosen) * (all_power + _FAINT * len(chosen))
+    steady = (steady_power > limit).max(2).astype(np.uint8)
     side = round(_REACH * width) | 1
     joined = cv2.morphologyEx(steady, cv2.MORPH_CLOSE, np.ones((side // 2 | 1, 2 * side + 1)))
     return cv2.dilate(joined, np.ones((side // 2 | 1,) * 2)) == 0

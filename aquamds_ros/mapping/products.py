@@ -20,6 +20,7 @@ from aquamds_ros.mapping.adjustment import ASSUMED_FOCAL_STD
 from aquamds_ros.mapping.colmap import SparseMap
 from aquamds_ros.mapping.depth_maps import DepthMaps
 from aquamds_ros.mapping.export import write_colmap
+from aquamds_ros.mapping.features import is_repetitive
 from aquamds_ros.mapping.footage import Footage
 from aquamds_ros.mapping.mesh import write_mesh
 from aquamds_ros.mapping.metric_scale import MetricScale
@@ -117,11 +118,17 @@ class Products:
             vertical=self._vertical,
             lens=lens,
             bridges=self._bridges,
+            repetitive=self._is_repetitive(),
             reprojection_error=error,
         )
         path = np.array([frame.world_from_camera.translation for frame in self._frames])
         write_image(claim("summary.jpg"), draw_sheet(surface, path, factor, report, notes))
         return report
+
+    def _is_repetitive(self) -> bool:
+        some = list(self._sparse.poses)[:: len(self._sparse.poses) // 10 + 1]
+        found = sum(is_repetitive(*self._views.read(view_id, "descriptors")) for view_id in some)
+        return found > len(some) / 3
 
     def _scale(self, depths: DepthMaps) -> MetricScale | str:
         reference, footage = self._reference, self._footage

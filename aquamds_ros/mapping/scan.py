@@ -133,7 +133,7 @@ class Scan:
             self._backend.restore(frame.rgb, restoration),
             grey=grey,
             keypoints=rescale_pixels(features.pixels, size_of(image), self._camera.size),
-            descriptors=features.descriptors.astype(np.float16),
+            descriptors=features.descriptors,
             **{name: maps.astype(np.float16) for name, maps in _prior(geometry)._asdict().items()},
             **self._tracks(state),
         )

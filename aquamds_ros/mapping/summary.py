@@ -39,6 +39,7 @@ class MapReport:
     vertical: str
     lens: str
     bridges: int  # views that overlap too little, and were placed by taking the ground as flat
+    repetitive: bool
     reprojection_error: float  # pixels of the input
 
     def lines(self) -> list[str]:
@@ -46,16 +47,19 @@ class MapReport:
         scale = f"NOT IN METRES: {self.scale_source}"
         if self.in_metres:
             scale = f"Scale from {self.scale_source}, expected error {self.scale_error:.1%}"
-        return [
+        lines = [
             f"{self.frames} frames, {self.first} to {self.last}; "
             f"path {self.path_length:.1f} {unit}, area {self.area:.2f} square {unit}, "
             f"rugosity {self.rugosity:.2f} at {self.resolution:.2g} {unit}",
             scale,
             f"Lens: {self.lens}",
             f"Up is {self.vertical}; two views agree on {self.confirmed_share:.0%} of the surface",
-            *[f"{self.bridges} views overlap little, and rest on the ground being flat"]
-            * bool(self.bridges),
         ]
+        if self.bridges:
+            lines.append(f"{self.bridges} views overlap little, and rest on the ground being flat")
+        if self.repetitive:
+            lines.append("DO NOT MEASURE unchecked: the ground repeats, so the map may be bent")
+        return lines
 
 
 def draw_sheet(
@@ -86,7 +90,7 @@ def draw_sheet(
     left, top, width, height = cv2.boundingRect(rgba[..., 3].copy())
     corner = np.minimum((left, top), track.min(0)) - 0.01 * width
     extent = np.maximum((left + width, top + height), track.max(0)) + 0.01 * width - corner
-    side_by_side = extent[0] < 1.2 * extent[1]
+    side_by_side = extent[0] < 1.6 * extent[1]
     zoom = min((_WIDTH - 2 * _MARGIN) / (1 + side_by_side) / extent[0], _MOST_HEIGHT / extent[1])
     move = np.column_stack([np.eye(2), -corner]) * zoom
     size = (extent * zoom).astype(int).tolist()
@@ -98,17 +102,22 @@ def draw_sheet(
     cv2.polylines(panels[0], [points], False, _PATH, 2, cv2.LINE_AA)
     cv2.circle(panels[0], points[0].tolist(), 6, _PATH, -1, cv2.LINE_AA)
     unit = "m" if report.in_metres else "units"
-    span = np.diff(np.nanpercentile(heights, (1, 99)))[0] * factor
+    span = np.ptp(_span(heights)) * factor
     lines = [f"Elevation spans {span:.2f} {unit}, from blue to yellow", *report.lines(), *notes]
     images = np.hstack(panels) if side_by_side else np.vstack(panels)
     return _captioned(images, lines, pixel * factor / zoom, unit)
 
 
+def _span(heights: Floats) -> list[float]:
+    known = heights[np.isfinite(heights)]
+    return list(map(float, np.percentile(known[:: len(known) // 50_000 + 1], (1, 99))))
+
+
 def _shaded(heights: Floats, pixel: float) -> Bytes:
-    low, high = np.nanpercentile(heights, (1, 99))
+    low, high = _span(heights)
     levels = np.nan_to_num((heights - low) / (high - low + 1e-12) * 255).clip(0, 255)
     colours = cv2.applyColorMap(levels.astype(np.uint8), cv2.COLORMAP_VIRIDIS)[..., ::-1]
-    south, east = np.nan_to_num(np.gradient(heights, pixel))
+    south, east = np.nan_to_num(np.gradient(heights)) / np.float32(pixel)
     light = (1 + 0.7 * (east + south)) / np.sqrt(1 + east**2 + south**2)  # from the top left
     shaded = ((colours + np.float32(30)) * (0.25 + 0.7 * light.clip(0))[..., None]).clip(0, 255)
     return np.where(np.isfinite(heights)[..., None], shaded, 255).astype(np.uint8)
