@@ -47,6 +47,7 @@ class Footage:
         if first is None:
             raise InputError(faults[0] if faults else f"{path} has no frames to map")
         self.count, self.rate, self.is_bag = source.count, source.rate, first.message is not None
+        self._bag = source if self.is_bag else None  # unlike a video, it can be read again
         self.photos = dict(source.paths) if isinstance(source, ImageSource) else {}
         self.calibrated = info is not None
         self.start_time = time_of(first) - first.time  # of the whole input, on its own clock
@@ -70,7 +71,7 @@ class Footage:
 
     def events(self, selection: Selection) -> Iterator[Event]:
         """A frame that does not fit the camera comes as an error. `losses` is set at the end."""
-        source = self._open()
+        source = self._bag or self._open()
         with closing(source.events(selection)) as events:
             for event in events:
                 yield self._fitted(event) if isinstance(event, Frame) else event

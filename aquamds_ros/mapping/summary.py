@@ -58,7 +58,7 @@ class MapReport:
         if self.bridges:
             lines.append(f"{self.bridges} views overlap little, and rest on the ground being flat")
         if self.repetitive:
-            lines.append("DO NOT MEASURE unchecked: the ground repeats, so the map may be bent")
+            lines.append("CHECK THE MAP: the scene has a repeating pattern, which can bend it")
         return lines
 
 
