@@ -25,8 +25,12 @@ from aquamds_ros.inference.model import MAP_SIZE, SHIPPED_MODEL, Geometry, Resto
 from aquamds_ros.inference.protocol import Backend
 from aquamds_ros.odometry.fixed_pixels import FixedPixels
 from aquamds_ros.odometry.odometry import Odometry
+from aquamds_ros.odometry.state import OdometryState
 from aquamds_ros.scale.measurements import Measurement
 from aquamds_ros.scale.tracker import ScaleTracker
+
+# The network takes text or a gripper for a near surface, and blurs that into the scene round it.
+_HALO, _HALO_STD = np.ones((9, 9), np.uint8), 0.3
 
 
 class Pipeline:
@@ -99,6 +103,7 @@ class VideoPipeline:
         self._odometry = Odometry(camera or Camera.from_field_of_view(*MAP_SIZE))
         self._run: NetworkRun | None = None  # the last one; None before a video's first frame
         self._time = -math.inf
+        self._fused: FusedDepth  # the maps of that run
 
     @property
     def mask(self) -> Mask | None:
@@ -137,14 +142,17 @@ class VideoPipeline:
         state = self._odometry.update(
             images.tracking, seconds, lambda: infer().prior, self._scene, thorough=due
         )
-        if run is None or due or infer.cache_info().currsize or bool(state) != bool(run.state):
-            frame = VideoFrame(images, state, run, infer().restoration)
-            run = NetworkRun(images, state, self._odometry.camera, infer().prior, frame.colours)
+        if run is None or due or infer.cache_info().currsize or not self._can_carry(run, state):
+            restoration, maps, prior = infer()
+            frame = VideoFrame(images, state, run, restoration)
+            run = NetworkRun(
+                images, state, self._odometry.camera, prior, restoration, frame.colours
+            )
             self._find_fixed_pixels(run)
-            self._fused = self._fuse(run, infer().maps)
+            self._fused = self._fuse(run, maps)
         else:
             frame = VideoFrame(images, state, run)
-            self._fusion.match_next()
+            self._fusion.match()
         self._run, self._time = run, seconds
 
         result = self._result(rgb, camera, frame)
@@ -164,6 +172,9 @@ class VideoPipeline:
         restoration, maps = self.backend.infer(images.small, self._odometry.camera.rays(MAP_SIZE))
         _check_finite(self.backend, maps)
         prior = DepthMap.from_network(maps.depth, maps.confidence, maps.open_water)
+        if (fixed := self._fixed) is not None:
+            near = cv2.dilate(fixed.view(np.uint8), _HALO)
+            np.maximum(prior.std, near * np.float32(_HALO_STD), out=prior.std)
         return _Inferred(restoration, maps, prior)
 
     def _find_fixed_pixels(self, run: NetworkRun) -> None:
@@ -173,12 +184,20 @@ class VideoPipeline:
             self._compared = run
 
     def _fuse(self, run: NetworkRun, maps: Geometry) -> FusedDepth:
-        window, images = self._odometry.window, run.images
-        if not (run.state and window and self.camera and self.motion):
-            return FusedDepth(run.camera, maps, run.prior)
-        return self._fusion.update(
-            maps, run.prior, images.tracking, run.state, window.keyframes, hurried=images.is_slow
-        )
+        state, window = self._published(run.state), self._odometry.window
+        fused = FusedDepth(run.camera, maps, run.prior, run.images.tracking, state)
+        if state and window:
+            return self._fusion.update(fused, window.keyframes, hurried=run.images.is_slow)
+        return fused
+
+    def _published(self, state: OdometryState | None) -> OdometryState | None:
+        """With a guessed lens, the odometry serves only to carry the network's maps."""
+        return state if self.camera and self.motion else None
+
+    def _can_carry(self, run: NetworkRun, state: OdometryState | None) -> bool:
+        """Not across a loss or a recovery, where the unit of depth changes."""
+        same_unit = bool(self._published(state)) == bool(self._fused.state)
+        return same_unit and bool(state) == bool(run.state)
 
     @property
     def _fixed(self) -> Mask | None:
@@ -190,9 +209,9 @@ class VideoPipeline:
         return None if (fixed := self._fixed) is None else ~fixed
 
     def _result(self, rgb: Bytes, camera: Camera | None, frame: VideoFrame) -> VideoResult:
-        state, status = frame.state, self._odometry.status
+        state, status = self._published(frame.state), self._odometry.status
         if not (camera and self.motion):
-            state, status = None, "motion is off" if camera else "no calibration"
+            status = "motion is off" if camera else "no calibration"
         enhancement = Enhancement(self.strength, self.remove_snow, self._fixed)
         return VideoResult(
             rgb,

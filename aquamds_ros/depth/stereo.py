@@ -17,6 +17,7 @@ _WINDOW = (7, 7)
 _MOST_MISMATCH = 0.3  # the share of a patch's energy that a match may leave unexplained
 _LEAST_TEXTURE = 12.0**2  # mean square levels of the tracking image
 _POSE_ERROR = 0.1  # pixels of the map, which no amount of texture averages away
+_ERROR_SHARE = 0.3  # of the tracks' reprojection error that a match shares, in those pixels
 _SAMPLES = 6  # independent ones in a window
 _MOST_STD = 0.15
 _PATCH = np.ones((5, 5), np.uint8)
@@ -28,7 +29,7 @@ def match(
     neighbour: Bytes,
     neighbour_from_this: Pose,
     guess: DepthMap,
-    noise: float = 0.1,
+    reprojection_error: float = 0.0,
 ) -> DepthMap:
     """Depth as the two tracking images measure it; its std is +inf where they do not.
 
@@ -54,7 +55,11 @@ def match(
     shift, shift_std = _refine(image, neighbour, found, along)
 
     change = steps * share * _WIDEST_STEP + np.clip(shift, -1, 1) * _WIDEST_STEP / length
-    std = np.hypot(shift_std, np.float32(max(noise, _POSE_ERROR))) * _WIDEST_STEP / length
+    std = (
+        np.hypot(shift_std, np.float32(max(_ERROR_SHARE * reprojection_error, _POSE_ERROR)))
+        * _WIDEST_STEP
+        / length
+    )
     inside = cv2.inRange(found, (1, 1), (size[0] - 2, size[1] - 2)) > 0
     good = inside & moves & (std < _MOST_STD) & (np.abs(shift) < 1) & (np.abs(steps) < _REACH)
     # A surface matches over an area; a flake of snow or a chance likeness does not.

@@ -60,6 +60,7 @@ class NetworkRun:
     camera: Camera
     prior: DepthMap
     restoration: Restoration
+    colours: Restoration  # as the frame was shown
 
     def warp_to(self, state: OdometryState | None) -> Warp | None:
         """None unless the camera was tracked from here to there."""
@@ -91,12 +92,17 @@ class VideoFrame:
 
     @cached_property
     def colours(self) -> Restoration:
-        """Steady from run to run, except across a cut."""
+        """They settle towards the network's, frame by frame, so that no run of it is a step."""
         if self.own and not self._continues:
             return self.own
         assert self.earlier
-        carried = temporal.carried_colours(self.earlier.restoration, self.warp)
-        return temporal.steadied(self.own, carried, self._elapsed) if self.own else carried
+        shown, target = self.earlier.colours, self.earlier.restoration
+        if self.own and self.images.is_slow:
+            return temporal.steadied(
+                self.own, temporal.carried_colours(shown, self.warp), self._elapsed
+            )
+        now = temporal.carried_colours(temporal.steadied(target, shown, self._elapsed), self.warp)
+        return now._replace(behind=self.own.behind, margin=self.own.margin) if self.own else now
 
     @cached_property
     def restoration(self) -> Restoration:

@@ -9,7 +9,7 @@ from aquamds_ros.core.arrays import Floats
 from aquamds_ros.core.pose import Pose
 from aquamds_ros.odometry.projection import NEAREST, TRACKING_NOISE, cauchy, projected
 
-_COLUMNS = 120
+_COLUMNS = 100
 _DAMPING = 1e-2
 _MOST_STEP = 0.6  # in inverse depth, as a share of it
 
@@ -33,6 +33,14 @@ class Adjusted(NamedTuple):
     std: Floats  # n: of log depth, with the poses' error but not the unit's
     errors: Floats  # k x n reprojection errors in pixels; 0 where not seen
     bias: Floats
+    lens_evidence: Floats  # 2 x 3, for `LensCheck`
+
+
+class _Step(NamedTuple):
+    change: Floats  # of each pose but the first, and then of the biases
+    shifts: Floats  # 3 x n
+    std: Floats
+    lens_evidence: Floats
 
 
 def adjust(
@@ -44,73 +52,83 @@ def adjust(
     prior: DepthPrior,
     steps: int,
 ) -> Adjusted:
-    """Robust Gauss-Newton, with the points eliminated by the Schur complement.
+    """Gauss-Newton on the reprojection errors and the prior, both with Cauchy weights.
 
     `rays` is k x n x 2. `focal`, k x n, is pixels per unit of ray there, and 0 where a point was
     not seen. A point moves in the ray and inverse depth of its keyframe in `anchors`. The first
-    pose stays fixed; the unit is left free.
+    pose stays fixed.
     """
-    poses, count, biases = list(poses), len(points), prior.basis.shape[1]
-    seen, each = rays.transpose(0, 2, 1), np.arange(count)
-    size = 6 * (len(poses) - 1)
+    poses, world, bias = list(poses), points.T.copy(), prior.bias
+    seen, size = rays.transpose(0, 2, 1), 6 * (len(poses) - 1)
     axes = np.array([pose.rotation for pose in poses])[anchors].transpose(1, 2, 0)
     centres = np.array([pose.inverse().translation for pose in poses])[anchors].T
-    world, bias = points.T.copy(), prior.bias.copy()
     for step in range(steps + 1):
         rotations = np.array([pose.rotation for pose in poses])
         local = rotations @ world + np.array([pose.translation for pose in poses])[..., None]
         predicted, by_pose = projected(local)
-        residuals = (seen - predicted) * focal[:, None]
-        squares = (residuals * residuals).sum(1) + 1e6 * (local[:, 2] < NEAREST) * focal
+        residuals = seen - predicted
+        squares = ((residuals**2).sum(1) + (local[:, 2] < NEAREST)) * focal**2
         if step == steps:
             break
-        root = np.sqrt(cauchy(squares / TRACKING_NOISE**2)) / TRACKING_NOISE
-        residuals *= root[:, None]
-        by_pose *= (root * focal)[:, None, None]
+        root = focal * np.sqrt(cauchy(squares / TRACKING_NOISE**2)) / TRACKING_NOISE
+        by_lens = -np.stack([predicted, predicted * (predicted**2).sum(1, keepdims=True)], 1)
+        columns = np.concatenate([by_pose, by_lens, residuals[:, None]], 1) * root[:, None, None]
         depth = np.maximum(((world - centres) * axes[2]).sum(0), NEAREST)
         moves = np.stack([axes[0] * depth, axes[1] * depth, world - centres])
-        by_point = np.einsum("kjin,kirn->kjrn", rotations[:, None] @ moves, by_pose[:, 3:])
-
+        by_point = np.einsum("kjin,kirn->kjrn", rotations[:, None] @ moves, columns[:, 3:6])
         misfit = prior.mean + prior.basis @ bias - np.log(depth)
-        trust = cauchy((misfit / prior.std) ** 2) / prior.std**2
-        point_hessian = np.einsum("kirn,kjrn->ijn", by_point, by_point)
-        point_hessian += _DAMPING * np.eye(3)[..., None]
-        point_hessian[2, 2] += trust
-        point_gradient = np.einsum("kirn,krn->in", by_point, residuals)
-        point_gradient[2] += trust * misfit
-
-        flat = by_pose[1:].reshape(-1, 6, 2 * count)
-        hessian = _DAMPING * np.eye(size + biases)
-        for index, block in enumerate(flat @ flat.transpose(0, 2, 1)):
-            hessian[6 * index : 6 * index + 6, 6 * index : 6 * index + 6] += block
-        hessian[size:, size:] += (prior.basis.T * trust) @ prior.basis + np.eye(biases)
-        gradient = np.concatenate(
-            [
-                (flat @ residuals[1:].reshape(-1, 2 * count, 1)).ravel(),
-                -prior.basis.T @ (trust * misfit) - bias,
-            ]
-        )
-        cross = np.zeros((size + biases, 3, count))
-        cross[:size] = np.einsum("kirn,kjrn->kijn", by_pose[1:], by_point[1:]).reshape(size, 3, -1)
-        cross[size:, 2] = -prior.basis.T * trust
-
-        point_covariance = _inverses(point_hessian)
-        gain = np.einsum("pin,ijn->pjn", cross, point_covariance)
-        gains = gain.reshape(len(gain), -1)
-        covariance = np.linalg.inv(hessian - _inner(gains, cross.reshape(len(cross), -1)))
-        change = covariance @ (gradient - np.einsum("pin,in->p", gain, point_gradient))
-        shift = (point_covariance * point_gradient).sum(1) - np.einsum("p,pin->in", change, gain)
+        change, shifts, std, evidence = _solve(columns, by_point, prior._replace(bias=bias), misfit)
 
         for index, motion in enumerate(change[:size].reshape(-1, 6), 1):
             poses[index] = Pose.from_rotation_vector(motion[:3], motion[3:]) @ poses[index]
-        bias += change[size:]
-        stretch = 1 / (1 - np.clip(shift[2], -_MOST_STEP, _MOST_STEP))
-        world = centres + (moves[2] + moves[0] * shift[0] + moves[1] * shift[1]) * stretch
+        bias = bias + change[size:]
+        stretch = 1 / (1 - np.clip(shifts[2], -_MOST_STEP, _MOST_STEP))
+        world = centres + (moves[2] + moves[0] * shifts[0] + moves[1] * shifts[1]) * stretch
+    return Adjusted(poses, world.T, std, np.sqrt(squares), bias, evidence)
 
-    own = point_covariance[2, 2, each]
-    shared = gain[:, 2] - np.average(gain[:, 2], 1, 1 / own)[:, None]  # less the unit's part
-    variance = own + (shared * np.hstack([covariance @ part for part in _slices(shared)])).sum(0)
-    return Adjusted(poses, world.T, np.sqrt(np.maximum(variance, own)), np.sqrt(squares), bias)
+
+def _solve(columns: Floats, by_point: Floats, prior: DepthPrior, misfit: Floats) -> _Step:
+    """One step, with the points eliminated by the Schur complement.
+
+    `columns`, k x 9 x 2 x n, holds the whitened Jacobian by the pose and by two lens errors, and
+    then the residual. The normal equations are ordered alike: poses, biases, lens, right-hand side.
+    The lens is held fixed, and only its marginal equations are reported.
+    """
+    count, biases, size = len(misfit), len(prior.bias), 6 * (len(columns) - 1)
+    free = size + biases
+    normal, cross = np.zeros((free + 3, free + 3)), np.zeros((free + 3, 3, count))
+    flat = columns.reshape(len(columns), 9, -1)
+    blocks = flat @ flat.transpose(0, 2, 1)
+    crosses = np.einsum("kirn,kjrn->kijn", columns, by_point)
+    for first, block in zip(range(0, size, 6), blocks[1:], strict=True):
+        own = slice(first, first + 6)
+        normal[own, own], normal[own, free:] = block[:6, :6], block[:6, 6:]
+        normal[free:, own] = block[6:, :6]
+    normal[free:, free:] = blocks[:, 6:, 6:].sum(0)
+    cross[:size], cross[free:] = crosses[1:, :6].reshape(size, 3, -1), crosses[:, 6:].sum(0)
+
+    trust = cauchy((misfit / prior.std) ** 2) / prior.std**2
+    by_bias = -prior.basis.T * trust
+    normal[size:free, size:free] = np.eye(biases) - by_bias @ prior.basis
+    normal[size:free, -1] = by_bias @ misfit - prior.bias
+    cross[size:free, 2] = by_bias
+    cross[-1, 2] += trust * misfit
+    point_hessian = np.einsum("kirn,kjrn->ijn", by_point, by_point)
+    point_hessian += _DAMPING * np.eye(3)[..., None]
+    point_hessian[2, 2] += trust
+
+    point_covariance = _inverses(point_hessian)
+    gain = np.einsum("pin,ijn->pjn", cross, point_covariance)
+    normal -= _inner(gain.reshape(free + 3, -1), cross.reshape(free + 3, -1))
+    covariance = np.linalg.inv(normal[:free, :free] + _DAMPING * np.eye(free))
+    solved = covariance @ normal[:free, free:]
+    shifts = gain[-1] - np.einsum("p,pin->in", solved[:, -1], gain[:free])
+
+    alone = point_covariance[2, 2]
+    shared = gain[:free, 2] - np.average(gain[:free, 2], 1, 1 / alone)[:, None]  # less the unit's
+    by_poses = (shared * np.hstack([covariance @ part for part in _slices(shared)])).sum(0)
+    evidence = normal[free:-1, free:] - normal[free:-1, :free] @ solved
+    return _Step(solved[:, -1], shifts, np.sqrt(alone + np.maximum(by_poses, 0)), evidence)
 
 
 def _inner(first: Floats, second: Floats) -> Floats:

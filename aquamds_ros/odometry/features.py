@@ -13,6 +13,8 @@ _BORDER = 6
 _LEAST_CORNER = 0.004  # the structure tensor's smaller eigenvalue; noise stays below it
 _MOST_DIFFERENCE = 20  # mean grey levels between two views of a patch; unrelated ones have 45
 _MOST_ROUND_TRIP = 0.7  # pixels
+_RING = np.pad(np.zeros((7, 7), np.uint8), 1, constant_values=1)
+_SPECK = 40  # levels above everything on the ring round it
 _LEAST_MATCHES = 12
 
 
@@ -28,6 +30,9 @@ def find_corners(image: Bytes, taken: Floats, count: int, scene: Mask | None) ->
     free = cv2.erode(free, np.ones((_SPACING - 1, _SPACING - 1), np.uint8))
     free[:border] = free[-border:] = free[:, :border] = free[:, -border:] = 0
     free[cv2.cornerMinEigenVal(half, 3) < _LEAST_CORNER] = 0
+    # A lone bright speck is more likely marine snow than a mark on the seabed.
+    lone = cv2.subtract(half, cv2.dilate(half, _RING))
+    free[cv2.dilate(lone, np.ones((7, 7), np.uint8)) > _SPECK] = 0
     corners = cv2.goodFeaturesToTrack(half, max(count, 1), 1e-3, _SPACING / 2, mask=free)
     return np.empty((0, 2)) if corners is None else 2.0 * corners.reshape(-1, 2)[:count]
 

@@ -10,6 +10,7 @@ _WINDOW = (5, 5)
 _TEXTURE = 4  # mean levels of fine detail, below which a patch says nothing
 _SURE, _MOST = 3, 6  # the score at which a pixel is fixed, and at which it stops rising
 _PERIOD = 0.6  # seconds between comparisons, unless the camera moves far sooner
+_NEAR = np.ones((3, 3), np.uint8)
 _BLACK = 24
 _BAR_STEP = 12  # levels from a bar to the picture
 
@@ -64,14 +65,14 @@ def _fine_detail(grey: Bytes) -> Bytes:
 def _filled(edges: Mask, changed: Mask) -> Mask:
     """The edges with the gaps between letters, and the unchanging areas that they enclose."""
     joined = cv2.morphologyEx(edges.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 11), np.uint8))
-    joined = cv2.morphologyEx(joined, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    joined = cv2.morphologyEx(joined, cv2.MORPH_OPEN, _NEAR)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(1 - joined, connectivity=4)
     areas = stats[:, cv2.CC_STAT_AREA]
     enclosed = (np.bincount(labels[changed], minlength=count) < 0.02 * areas) & (
         areas < edges.size / 4
     )
     enclosed[0] = True  # the edges themselves
-    return enclosed[labels]
+    return cv2.dilate(enclosed[labels].view(np.uint8), _NEAR).view(bool)
 
 
 def _bars(grey: Bytes) -> Mask:

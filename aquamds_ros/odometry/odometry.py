@@ -12,6 +12,7 @@ from aquamds_ros.core.depth_map import DepthMap
 from aquamds_ros.core.pixels import rescale_pixels, sample
 from aquamds_ros.core.pose import Pose
 from aquamds_ros.odometry.features import find_corners, follow, guess_by_descriptors
+from aquamds_ros.odometry.lens_check import LensCheck
 from aquamds_ros.odometry.resection import Resection, first_guess, resect
 from aquamds_ros.odometry.state import OdometryState, Tracks
 from aquamds_ros.odometry.window import TRIANGULATED, Keyframe, Sightings, Window
@@ -24,6 +25,7 @@ _GRID = 8, 6
 _INLIER = 4.0  # standard deviations
 _KEYFRAME_FLOW = 14.0  # median pixels since the last keyframe
 _KEYFRAME_SHARE = 0.7  # of its tracks still found
+_REST = 0.18  # seconds after a keyframe, in which only an urgent need makes another
 _STILL = 0.5  # pixels
 _PATIENCE = 0.5  # seconds for which a lost view is looked for, before starting afresh
 
@@ -51,6 +53,7 @@ class Odometry:
         self._camera_from_world = Pose()
         self._velocity = np.zeros(6)  # of the world in the camera's frame: rotation, translation
         self._tracked_at = -np.inf
+        self._lens_check = LensCheck()
 
     def update(
         self,
@@ -80,7 +83,8 @@ class Odometry:
             fix.flow / _KEYFRAME_FLOW,
             (1 - len(fix.inliers) / len(self._tracks)) / (1 - _KEYFRAME_SHARE),
         )
-        is_keyframe = urgency > (1 if thorough else 2)
+        rested = thorough and time - self.window.keyframes[-1].time > _REST
+        is_keyframe = urgency > (1 if rested else 1.6)
         before = self._camera_from_world
         keyframe_from_world = self.window.keyframes[-1].camera_from_world
         self._camera_from_world = fix.resection.camera_from_keyframe @ keyframe_from_world
@@ -180,6 +184,7 @@ class Odometry:
         pose = fix.resection.camera_from_keyframe @ window.keyframes[-1].camera_from_world
         seen = self._sightings(fix.pixels[kept], prior)
         window.add_keyframe(Keyframe(time, image, pose), window.live[fix.inliers[kept]], seen)
+        self._lens_check.add(window.lens_evidence, float(np.percentile((seen.rays**2).sum(1), 90)))
         taken = window.points["pixel"][window.live]
         self._add_points(find_corners(image, taken, _MOST_TRACKS - len(taken), scene), prior)
         self._camera_from_world = window.keyframes[-1].camera_from_world
@@ -232,4 +237,5 @@ class Odometry:
             is_keyframe=is_keyframe,
             tracks=Tracks(self._tracks["id"][fix.inliers], pixels, depth, std),
             landmarks=self.window.landmarks,
+            fault=self._lens_check.fault,
         )

@@ -11,6 +11,9 @@ from aquamds_ros.odometry.state import Landmarks
 
 KEYFRAMES = 8
 TRIANGULATED = 0.05  # the expected error in log depth, below which a point counts as measured
+LEAST_BASELINE = 0.025  # as a share of the scene's depth; below it, noise passes for parallax
+_VIEW_STD = 0.15  # of the network's log unit, between views a radian apart
+_HELD_STD = 0.03
 _MOST_ERROR = 2.5  # pixels of reprojection error
 _CLEAN = 0.4  # the RMS reprojection error that TRACKING_NOISE allows for
 _LANDMARK_STD = 0.15
@@ -75,6 +78,13 @@ class Window:
         self.keyframes.append(keyframe)
         self._record(points, indices, seen)
         self._adjust(indices, seen)
+        # While few points are triangulated, the unit rests on the network, which errs anew in
+        # each new view.
+        new_view = np.median(
+            np.linalg.norm(seen.rays - points["rays"][indices, len(self.keyframes) - 2], axis=1)
+        )
+        triangulated = np.count_nonzero(points["std"][indices] < TRIANGULATED)
+        self.unit_variance += float(new_view) * _VIEW_STD**2 / (1 + (triangulated / 15) ** 2)
         self._forget()
 
     def add_points(self, ids: Floats, seen: Sightings) -> None:
@@ -112,6 +122,9 @@ class Window:
         veteran = (points["age"] > (points["focal"] > 0).sum(1)) & (was_std < TRIANGULATED)
         prior.mean[veteran], prior.basis[veteran] = before[veteran], 0
         prior.std[veteran] = 2 * was_std[veteran] + TRIANGULATED
+        # With no baseline, free depths would turn drifting snow or caustics into travel.
+        held = self._baselines() < LEAST_BASELINE * np.exp(np.median(before[indices]))
+        prior.mean[held], prior.basis[held], prior.std[held] = before[held], 0, _HELD_STD
 
         adjusted = adjust(
             [keyframe.camera_from_world for keyframe in self.keyframes],
@@ -128,11 +141,14 @@ class Window:
         errors = np.minimum(adjusted.errors[-1, indices], _MOST_ERROR)
         self.reprojection_error = float(np.sqrt(np.mean(errors**2)))
         # Snow and caustics make tracks wander, and the reprojection error shows how much.
+        noise = max(self.reprojection_error / _CLEAN, 1)
+        self.lens_evidence = adjusted.lens_evidence / noise**2
         std = np.minimum(
-            adjusted.std * max(self.reprojection_error / _CLEAN, 1),
+            adjusted.std * noise,
             np.maximum(adjusted.std, prior.std),
         )
         points["std"] = np.where(veteran, np.minimum(std, 1.1 * was_std), std)
+        points["std"][held] = was_std[held]
         self._keep_unit(before - self._log_depths(anchors), np.hypot(was_std, points["std"]))
         self._network_bias = adjusted.bias * (0, 1, 1, 1)
         self._align_network(self._log_depths(anchors)[indices], points["std"][indices], seen)
@@ -176,6 +192,12 @@ class Window:
         new = points["position"][chosen], points["std"][chosen], times[chosen]
         pairs = zip(self._remembered, new, strict=True)
         return Landmarks(*(np.concatenate(pair)[-_MOST_LANDMARKS:] for pair in pairs))
+
+    def _baselines(self) -> Floats:
+        """For each point, the distance between the first and last keyframes that saw it."""
+        centres = np.array([one.camera_from_world.inverse().translation for one in self.keyframes])
+        first = (self.points["focal"] > 0).argmax(1)
+        return np.linalg.norm(centres[self._last_seen()] - centres[first], axis=1)
 
     def _last_seen(self) -> Floats:
         return ((self.points["focal"] > 0) * np.arange(KEYFRAMES)).max(1)

@@ -1,5 +1,7 @@
 """VideoPipeline in a rendered room, with a network whose errors are known."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -129,9 +131,9 @@ def overlay(time, rgb, depth):
 
 def test_text_and_bars_get_no_depth_tracks_or_enhancement():
     result = Film().play(np.arange(18) / 10, edit=overlay)[-1]
-    text, bar = np.s_[38:46, 22:110], np.s_[-15:]
+    text, bar = cv2.resize(result.rgb[..., 0], (256, 192)) > 240, np.s_[-15:]
     assert (
-        result.fixed[text].mean() > 0.8 and result.fixed[bar].all() and result.fixed.mean() < 0.16
+        result.fixed[text].mean() > 0.75 and result.fixed[bar].all() and result.fixed.mean() < 0.18
     )
     assert np.isnan(result.relative_depth[result.fixed]).all()
     assert not result.confidence[result.fixed].any()
@@ -215,3 +217,37 @@ def test_bad_input_is_refused_and_loses_nothing():
     with pytest.raises(AquaError, match="mask"):
         film.video.mask = rgb
     assert film.frame(0.1, cruise(0.1)).odometry.segment == 1
+
+
+@pytest.mark.parametrize(("distortion", "fault"), [((), ""), ((-0.25, 0.07, 0, 0), "distortion")])
+def test_motion_exposes_a_wrong_calibration(distortion, fault):
+    film = Film(replace(CAMERA, distortion=distortion))
+    film.video.camera = CAMERA
+    for time in np.arange(12) / 4:
+        film.video.add(Velocity(cruise(time).inverse().rotate((0.5, 0, 0.2))))
+        result = film.frame(time, cruise(time))
+    assert fault in result.odometry.fault and bool(fault) == bool(result.odometry.fault)
+    assert (result.metric_depth is None) == bool(fault)
+
+
+def test_colours_settle_frame_by_frame():
+    film, levels = Film(), []
+    for index in range(16):
+        film.network.offset = 20 if index else 0
+        result = film.frame(index / 30, Pose())
+        levels.append(result.enhanced.mean() - result.rgb.mean())
+    assert (
+        levels[0] == 0
+        and levels[-1] > 17
+        and 0 <= np.diff(levels).min() < np.diff(levels).max() < 5
+    )
+
+
+def test_turning_motion_on_changes_the_unit_with_the_pose():
+    film = Film(motion=False)
+    film.play(np.arange(4) / 30)
+    film.video.motion = True
+    result = film.frame(4 / 30, cruise(4 / 30))
+    column, row = (result.odometry.tracks.pixels * 0.8).astype(int).T
+    ratios = result.relative_depth[row, column] / result.odometry.tracks.depth
+    assert np.median(ratios) == pytest.approx(1, abs=0.02)

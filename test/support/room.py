@@ -46,6 +46,7 @@ class Guesser(Backend):
 
     def __init__(self):
         self.truth, self.open_water, self.runs = np.ones(MAP_SIZE[::-1], np.float32), 0.0, 0
+        self.offset = 20
 
     def outputs(self, image, rays):
         self.runs += 1
@@ -56,7 +57,7 @@ class Guesser(Backend):
             np.full(WORK_SIZE[::-1], 255, np.uint8),
             np.eye(3, dtype=np.float32),
             np.ones(colour, np.float32),
-            np.full(colour, 20, np.float32),
+            np.full(colour, self.offset, np.float32),
             depth * np.float32(0.3 + 0.02 * (self.runs % 3)),
             np.full((*shape, 3), (0, 0, -1), np.float32),
             np.full(shape, self.open_water, np.float32),
