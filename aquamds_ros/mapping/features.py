@@ -19,7 +19,7 @@ class Features(NamedTuple):
 
 
 def describe(grey: Bytes, count: int, scene: Mask | None = None) -> Features:
-    sift = cv2.SIFT.create(count, contrastThreshold=_CONTRAST)
+    sift = cv2.SIFT_create(count, contrastThreshold=_CONTRAST)  # type: ignore[attr-defined]
     mask = None if scene is None else cv2.resize(scene.astype(np.uint8), size_of(grey))
     keypoints, descriptors = sift.detectAndCompute(grey, mask)
     if not keypoints:

@@ -58,13 +58,12 @@ class Products:
         self._sensor_scale: MetricScale | str = "no --log or --length was given"
         if footage.is_bag:
             self._sensor_scale, vertical = replay_sensors(footage, sparse, frames)
-        if vertical is None:
-            self._vertical, up = (
-                "estimated from the ground and the camera",
-                planes.estimate_up(sparse),
-            )
-        else:
-            self._vertical, up = "from the sensors", planes.toward_cameras(sparse, vertical)
+        self._has_vertical = vertical is not None
+        up = (
+            planes.estimate_up(sparse)
+            if vertical is None
+            else planes.toward_cameras(sparse, vertical)
+        )
         sparse.move(level := planes.map_from_model(sparse, up), 1)
         self._frames = [f._replace(world_from_camera=level @ f.world_from_camera) for f in frames]
 
@@ -115,7 +114,7 @@ class Products:
             rugosity=measures.rugosity,
             resolution=voxel,
             confirmed_share=measures.confirmed,
-            vertical=self._vertical,
+            vertical="from the sensors" if self._has_vertical else "estimated from the footage",
             lens=lens,
             bridges=self._bridges,
             repetitive=self._is_repetitive(),

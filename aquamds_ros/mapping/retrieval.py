@@ -30,7 +30,7 @@ def similar_views(
     everything = np.vstack(reduced)
     del reduced
     cv2.setRNGSeed(0)
-    index = cv2.flann.Index(everything, _KD_TREES)  # type: ignore[arg-type]
+    index = cv2.flann_Index(everything, _KD_TREES)  # type: ignore[attr-defined]
     for view_id in view_ids:
         own = everything[slice(*np.searchsorted(owners, [view_id, view_id + 1]))]
         if not len(own):

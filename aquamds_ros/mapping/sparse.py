@@ -49,27 +49,35 @@ class Mapper:
         for view in self._views:
             segments[view.segment].add(view.id)
         tracked = [ids for segment, ids in segments.items() if segment is not None]
-        starts = [*sorted(tracked, key=len, reverse=True), None]
         with self._bar:
-            for segment in starts:
-                while (model := self._start(segment)) and (model := self._complete(model)):
-                    self._unplaced -= set(model.reg_image_ids())
-                    if self._focal_std <= MAX_FOCAL_STD:  # later models keep this lens
-                        self._lens.params = model.camera(CAMERA_ID).params.tolist()
-                        self._is_calibrated = True
-                    yield model, Assumptions(self._focal_std, len(self._bridges))
+            for segment in sorted(tracked, key=len, reverse=True):
+                while len(view_ids := sorted(segment & self._unplaced)) >= FEWEST_VIEWS:
+                    if not (model := self._complete(self._grown(self._from_odometry(view_ids)))):
+                        break
+                    yield self._accept(model)
+            while len(self._unplaced) >= FEWEST_VIEWS:
+                start = self._grown(pycolmap.Reconstruction())
+                if not (tried := set(start.reg_image_ids())):
+                    break
+                if model := self._complete(start):
+                    yield self._accept(model)
+                else:
+                    self._unplaced -= tried
 
-    def _start(self, segment: set[int] | None) -> pycolmap.Reconstruction | None:
-        """A first model of what is left of a segment, or of all that is left."""
-        view_ids = self._unplaced & (segment or self._unplaced)
-        if len(view_ids) < FEWEST_VIEWS:
-            return None
-        self._bridges = []
-        model = self._from_odometry(sorted(view_ids)) if segment else pycolmap.Reconstruction()
-        self._grow(model)
-        return model if self._is_sound(model) else None
+    def _accept(
+        self, model: pycolmap.Reconstruction
+    ) -> tuple[pycolmap.Reconstruction, Assumptions]:
+        self._unplaced -= set(model.reg_image_ids())
+        if self._focal_std <= MAX_FOCAL_STD:  # later models keep this lens
+            self._lens.params = model.camera(CAMERA_ID).params.tolist()
+            self._is_calibrated = True
+        return model, Assumptions(self._focal_std, len(self._bridges))
 
     def _complete(self, model: pycolmap.Reconstruction) -> pycolmap.Reconstruction | None:
+        """Close its loops and find its lens. None if it proves to be no map."""
+        if not self._is_sound(model):
+            return None
+        self._bridges = []
         if not self._is_calibrated:
             # Before views are bridged, which leaves the covariance singular.
             free = pycolmap.Reconstruction(model)
@@ -79,7 +87,7 @@ class Mapper:
         for _ in range(_ROUNDS):
             placed = model.num_reg_images()
             self._match_overlapping(SparseMap(model))
-            self._grow(model, over_flat_ground=True)
+            model = self._grown(model, over_flat_ground=True)
             graph = self._cache(set(model.reg_image_ids())).correspondence_graph
             model = close_loops(model, graph)
             if model.num_reg_images() == placed:
@@ -99,7 +107,7 @@ class Mapper:
         return model if model.num_reg_images() >= FEWEST_VIEWS else None
 
     def _is_sound(self, model: pycolmap.Reconstruction) -> bool:
-        if model.num_reg_images() < FEWEST_VIEWS or model.num_points3D() < 4 * FEWEST_MATCHES:
+        if model.num_points3D() < 4 * FEWEST_MATCHES:
             return False
         return has_parallax(SparseMap(model), self._lens.has_prior_focal_length)
 
@@ -134,7 +142,9 @@ class Mapper:
         drop_outliers(model, 2 * MAX_ERROR)
         return model
 
-    def _grow(self, model: pycolmap.Reconstruction, over_flat_ground: bool = False) -> None:
+    def _grown(
+        self, model: pycolmap.Reconstruction, over_flat_ground: bool = False
+    ) -> pycolmap.Reconstruction:
         def show() -> None:
             placed = len(self._views) - len(self._unplaced) + model.num_reg_images()
             self._bar.update(placed - self._bar.n)
@@ -144,6 +154,7 @@ class Mapper:
         registration.run(over_flat_ground, show)
         self._bridges += registration.bridges
         show()
+        return model
 
     def _match_overlapping(self, sparse: SparseMap) -> None:
         """Appearance misses most side overlap on bare sand, but the poses so far predict it."""

@@ -66,13 +66,13 @@ def test_a_place_that_looks_alike_does_not_fold_the_map():
 
 
 def test_photos_that_overlap_by_a_third_make_one_map(aquamds_map, tmp_path):
-    seabed, poses = Seabed(5, relief=0.01), [looking_down(x) for x in (0, 0.4, 0.8, 1.95, 3.1)]
+    seabed, poses = Seabed(5, relief=0.01), [looking_down(x) for x in (0, 1.15, 2.3, 3.45)]
     for n, pose in enumerate(poses):
         write_image(tmp_path / f"{n}.png", seabed.render(CAMERA, pose))
     write_calibration(lens := tmp_path / "lens.yaml", CAMERA)
     assert aquamds_map(tmp_path, tmp_path / "map", "--calibration", lens) == 0
     assert read_summary(tmp_path / "map")["maps"][0]["bridges"] >= 1
-    assert align(read_trajectory(tmp_path / "map"), tum_rows(range(5), poses)).path_error < 0.005
+    assert align(read_trajectory(tmp_path / "map"), tum_rows(range(4), poses)).path_error < 0.005
 
 
 @pytest.mark.parametrize(("reach", "source"), [(0, "the altitude log"), (0.41, "as a DVL's")])
