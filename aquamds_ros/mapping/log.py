@@ -18,6 +18,7 @@ from aquamds_ros.core.errors import InputError, about
 
 MAX_BYTES = 100 * 2**20
 _LONGEST_GAP = 5.0  # seconds between two rows that an altitude is still interpolated over
+_DAYS_TO_1970 = 25_569  # from where spreadsheets count
 _COLUMNS = {
     "altitude": {"altitude", "alt", "altimeter"},
     "image": {"image", "photo", "picture", "file", "filename", "imagename", "name", "label"},
@@ -195,7 +196,12 @@ def _times(rows: list[Row], title: list[str]) -> Floats:
                     f"line {line}: {texts[line]!r} could have the day or the month first; "
                     "write dates as 2024-01-31"
                 )
-    return np.array([_time(line, text, title, day_first) for line, text in texts.items()])
+    times = np.array([_time(line, text, title, day_first) for line, text in texts.items()])
+    known = times[np.isfinite(times)]
+    # No log lasts under a second, so these are a spreadsheet's days.
+    if len(known) > 1 and np.ptp(known) < 1 and _DAYS_TO_1970 < known[0] < 3 * _DAYS_TO_1970:
+        return np.round((times - _DAYS_TO_1970) * 86_400, 3)
+    return times
 
 
 def _time(line: int, text: str, title: list[str], day_first: bool) -> float:

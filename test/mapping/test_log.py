@@ -44,6 +44,7 @@ def test_any_spelling_gives_the_same_log(read, text, encoding):
         "time,altitude\n2024-01-31T13:05:09Z,3\n",
         "time,altitude\n2024-01-31 14:05:09+01:00,3\n",
         "time,altitude\n1/31/2024 1:05:09 PM,3\n",
+        "time,altitude\n45322.545243056,3\n45322.6,3\n",
         "date,time,altitude\n31.01.2024,13:05:09,3\n",
     ],
 )
