@@ -49,7 +49,7 @@ def pose_from_plane(
     rays = lens.cam_ray_from_img(before)
     points = image.cam_from_world().inverse() * (rays * (distance / (rays @ plane.normal))[:, None])
     options = pycolmap.AbsolutePoseEstimationOptions()
-    options.ransac.max_error, options.ransac.random_seed = MAX_ERROR, 0
+    options.ransac.max_error, options.ransac.random_seed = 2 * MAX_ERROR, 0
     found = pycolmap.estimate_and_refine_absolute_pose(after, points, lens, options)
     enough = max(FEWEST_MATCHES, _ON_THE_PLANE * len(matches))
     return found["cam_from_world"] if found and found["num_inliers"] >= enough else None

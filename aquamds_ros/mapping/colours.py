@@ -20,7 +20,7 @@ from aquamds_ros.mapping.rectified import as_rows, project, sample
 MOST_ZOOM = 6  # mosaic pixels to a voxel
 _COARSE = 4.0  # the blur that parts the bands, in a depth map's pixels
 _SHARPNESS = 4  # the power of the weights for detail
-_DOUBTED = 0.02  # the weight of a pixel whose depth was not kept: it may show a fish
+_DOUBTED = 0.1  # the weight of a pixel whose depth was not kept: it may show a fish
 _HIDDEN = 1e-4  # and of one that shows something nearer, for places that no view shows better
 _DISSENT = 25.0  # levels from the views' consensus, at which a view's weight is a quarter
 _TINY = np.float32(1e-30)
@@ -98,7 +98,7 @@ class Painter:
         rays = pose.translation.astype(np.float32) - points
         squares = np.einsum("hwc,hwc->hw", rays, rays)
         facing = np.einsum("...c,...c->...", rays, normals) / np.sqrt(squares)
-        hidden = np.abs(z - small[..., 3]) > 2 * TOLERANCE * z
+        hidden = z - small[..., 3] > 2 * TOLERANCE * z
         weight = coarse[..., 3] * facing.clip(0.05, 1) / squares**2
         weight[hidden] *= _HIDDEN
         return weight, pixels, small[..., :3], coarse[..., :3]
@@ -128,7 +128,8 @@ class Painter:
         gain = cv2.resize(self._field * self._gains[view_id], size_of(fine))
         fine = cv2.multiply(fine, gain, dtype=cv2.CV_8U)
         small = cv2.resize(fine, self._camera.size, interpolation=cv2.INTER_AREA).astype(np.float32)
-        depth, weight, _ = self._depths.checked(view_id)
+        depth, weight, confirmed = self._depths.checked(view_id)
+        depth = np.where(confirmed, depth, 2 * depth)  # a guess hides nothing
         kept = cv2.blur(cv2.erode((weight > 0).astype(np.float32), np.ones((3, 3))), (5, 5))
         trust = (_DOUBTED + kept**2) * self._depths.scene
         # What is doubted or burnt in must not bleed into the coarse colour beside it.

@@ -8,16 +8,20 @@ from scipy.sparse.linalg import splu
 from aquamds_ros.core.arrays import Floats, Size
 
 _DEGREE = 4  # of the polynomial that stands for lamps and vignetting
+_TERMS = np.array(
+    [term for term in np.ndindex(_DEGREE + 1, _DEGREE + 1) if 0 < sum(term) <= _DEGREE]
+)
 _PULL = 0.02  # of each gain toward 1, so that gains cannot drift along a transect
-_FIELD_PULL = 0.004  # of the field toward none: a straight path says little of it across the track
+# Of the field toward none, as a straight path says little of it across the track. Lamps and lenses
+# are mostly symmetric, so the lopsided terms are pulled harder.
+_FIELD_PULL = np.where((_TERMS % 2).any(1), 0.004, 0.0004)
 _OUTLIER = 0.25  # in log brightness
 
 
 def _basis(places: Floats) -> Floats:
-    """Without the constant. Each term averages 0 over the image, so brightness is kept."""
+    """Each term averages 0 over the image, so brightness is kept."""
     terms = legvander2d(places[..., 0], places[..., 1], (_DEGREE, _DEGREE))
-    degrees = np.add.outer(*[np.arange(_DEGREE + 1)] * 2).ravel()
-    return terms[..., (degrees > 0) & (degrees <= _DEGREE)]
+    return terms[..., _TERMS @ (_DEGREE + 1, 1)]
 
 
 def fit_exposure(

@@ -51,9 +51,10 @@ class Ground:
 
 
 def robust_mean(values: Floats) -> tuple[float, float]:
-    """The median, and the std that the median absolute deviation gives."""
-    middle = float(np.median(values))
-    return middle, 1.48 * float(np.median(np.abs(np.subtract(values, middle))))
+    """The mean without outliers, and the std that the median absolute deviation gives."""
+    deviations = np.abs(values - np.median(values))
+    std = 1.48 * float(np.median(deviations))
+    return float(values[deviations <= 3 * std].mean()), std
 
 
 def from_altitudes(sparse: SparseMap, poses: list[Pose], altitudes: Floats) -> MetricScale | str:
