@@ -1,6 +1,7 @@
 """Depth and path from motion, against the truth of the real sequences and of a photo survey."""
 
 import csv
+from collections import defaultdict
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from aquamds_ros.pipeline import Pipeline, VideoPipeline
 from aquamds_ros.replay.inputs import open_source
 
 SETS = ("sequences/reef-swim", "sequences/tank-a", "sequences/tank-b", "surveys/lau-basin")
+CLIP_SIZE = 640, 360
 
 
 def frames(folder):
@@ -57,16 +59,16 @@ def path_error(path, truth):
 
 
 def score(folder, backend):
+    """The path is that of the longest segment."""
     camera, poses = read_camera(folder / "camera.yaml"), np.loadtxt(folder / "poses.tum")
     video, single = VideoPipeline(camera, backend=backend), Pipeline(backend=backend)
-    rows, path, tracked, segments = [], [], [], set()
+    rows, tracked, paths = [], [], defaultdict(list)
     for time, rgb, points in frames(folder):
         result = video(rgb, time)
         tracked.append(result.pose is not None)
         nearest = poses[np.abs(poses[:, 0] - time).argmin()]
         if result.pose and abs(nearest[0] - time) < 0.01:
-            path.append([result.pose.translation, nearest[1:4]])
-            segments.add(result.odometry.segment)
+            paths[result.odometry.segment].append([result.pose.translation, nearest[1:4]])
         if len(points):
             ratio, alone = (
                 aligned_depth(one, points, camera.size) / points[:, 2]
@@ -82,10 +84,36 @@ def score(folder, backend):
         "AbsRel, network alone": alone,
         "AbsRel": fused,
         "points within twice their expected error": within,
-        "path error, %": 100 * path_error(*np.swapaxes(path, 0, 1)),
+        "path error, %": 100 * path_error(*np.swapaxes(max(paths.values(), key=len), 0, 1)),
         "frames tracked": np.mean(tracked),
-        "segments": len(segments),
+        "segments": len(paths),
     }
+
+
+def specks_left(path, backend, speed):
+    """Of soft specks that drift over a real clip at `speed` pixels a frame, by each pipeline."""
+    rng = np.random.default_rng(0)
+    places, drifts = rng.uniform(0, CLIP_SIZE, (60, 2)), rng.normal(0, speed / 2**0.5, (60, 2))
+    radii, levels = rng.uniform(1.5, 5, 60), rng.uniform(50, 110, 60)
+    snowy, clean = (VideoPipeline(backend=backend) for _ in range(2))
+    single, rows = Pipeline(backend=backend), []
+    for index, frame in zip(range(45), open_source(path).events(Selection()), strict=False):
+        specks = np.zeros(CLIP_SIZE[::-1], np.float32)
+        for place, radius, level in zip(
+            (places + index * drifts) % CLIP_SIZE, radii, levels, strict=True
+        ):
+            cv2.circle(specks, place.astype(int).tolist(), int(radius), level, -1)
+        specks = cv2.GaussianBlur(specks, (0, 0), 0.8)
+        without = cv2.resize(frame.rgb, CLIP_SIZE, interpolation=cv2.INTER_AREA)
+        rgb = (without + specks[..., None]).clip(0, 255).astype(np.uint8)
+        pairs = [
+            (rgb, without),
+            (single(rgb).enhanced, single(without).enhanced),
+            (snowy(rgb, frame.time).enhanced, clean(without, frame.time).enhanced),
+        ]
+        rows.append([cv2.absdiff(*pair)[specks > 10].mean() for pair in pairs])
+    added, *left = np.mean(rows, 0)
+    return np.array(left) / added
 
 
 if __name__ == "__main__":
@@ -97,3 +125,6 @@ if __name__ == "__main__":
     print(*SETS)
     for measure in scores[0]:
         show(measure, [one[measure] for one in scores])
+    for speed in (1, 6):
+        left = [specks_left(path, backend, speed) for path in sorted(args.data.glob("clips/*.mp4"))]
+        show(f"specks left at {speed} px a frame: Pipeline, VideoPipeline", np.mean(left, 0), 2)

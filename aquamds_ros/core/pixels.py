@@ -7,6 +7,9 @@ import numpy as np
 
 from aquamds_ros.core.arrays import Floats, Size, size_of
 
+# A kernel of the pixels four away. A lone speck is brighter than all of them.
+RING = np.pad(np.zeros((7, 7), np.uint8), 1, constant_values=1)
+
 
 def rescale_pixels(pixels: Floats, size: Size, to: Size) -> Floats:
     """The same places in the image resized."""

@@ -22,9 +22,10 @@ _MEASURED = 0.08  # a measurement's std, below which it outranks the network's o
 _RIM = np.ones((11, 11), np.uint8)  # how far a matching window carries an outline's depth
 _EDGE = 0.12  # a step in the prior's log depth that is an outline
 _CROWD = 21, 21
-_WATER_STD = 0.3  # of a point in open water, however well it was triangulated
-_MOVING_STD = 0.25  # the network may not have seen what moves
-_WRONG_LENS_STD = 0.1  # of any depth, while the motion contradicts the calibration
+_DOUBTFUL = 0.3  # the std of a point in open water or seen through a wrong lens
+_ANIMAL = np.ones((21, 21), np.uint8)  # a third of the image's width
+_PROMINENT = 0.25  # in log depth, from what lies all round
+_MISSED_STD = 0.25  # of something that moves, and that the network shows as background
 _SLOPE_STD = 0.025  # the depth's std at which its slopes are as good as the network's normals
 
 
@@ -63,12 +64,20 @@ class FusedDepth:
             return self.prior
         _, dense, changed = self.dense
         sparse = from_points(size_of(self.prior.std), self.camera, *self.state.tracks[1:])
-        np.maximum(sparse.std, self.network.open_water * _WATER_STD, out=sparse.std)
+        doubt = 1 if self.state.fault else self.network.open_water
+        np.maximum(sparse.std, doubt * _DOUBTFUL, out=sparse.std)
         points = sparse.std < dense.std
         depth = complete(self.prior, DepthMap(*map(np.where, (points, points), sparse, dense)))
-        moving = cv2.medianBlur((changed & (dense.std > _MEASURED)).view(np.uint8), 5)
-        least = moving * np.float32(_MOVING_STD) + (_WRONG_LENS_STD if self.state.fault else 0)
-        return depth._replace(std=np.maximum(depth.std, least))
+        moving = cv2.medianBlur((changed & (dense.std > _MEASURED)).view(np.uint8), 5).view(bool)
+        if moving.any():
+            # Only the network can place what moves, and only if it has seen it stand out.
+            prominence = cv2.morphologyEx(
+                cv2.resize(self.prior.log_depth, (64, 48)), cv2.MORPH_BLACKHAT, _ANIMAL
+            )
+            seen = cv2.resize(prominence, size_of(moving))[moving] > _PROMINENT
+            least = np.where(seen, self.prior.std[moving], _MISSED_STD)
+            depth.std[moving] = np.maximum(depth.std[moving], least)
+        return depth
 
     @cached_property
     def measured(self) -> Mask:
@@ -103,6 +112,9 @@ class DepthFusion:
         """Add the measurement to a tracked frame's maps. If `hurried`, no matching waits."""
         state = fused.state
         assert state
+        if state.fault:  # a wrong lens makes parallax of a turn
+            self._state = self._neighbour = None
+            return fused
         if self._state and self._state.segment == state.segment:
             motion = state.world_from_camera.inverse() @ self._state.world_from_camera
             fused = replace(fused, keyframe=self._depth, now_from_keyframe=motion)

@@ -70,6 +70,10 @@ class NetworkRun:
         return Warp(self.camera, self._coarse_log_depth, motion)
 
     @cached_property
+    def scene_specks(self) -> Bytes:
+        return self.images.specks.of_scene(self.restoration)
+
+    @cached_property
     def _coarse_log_depth(self) -> Floats:
         """The prior, in the unit of the poses."""
         assert self.state
@@ -110,7 +114,7 @@ class VideoFrame:
         if not self.own:
             restoration = temporal.carried_snow(restoration, self.warp, self.images.small)
         if self.earlier and self._continues and self._elapsed < 2 * _NETWORK_PERIOD:
-            return self.images.specks.with_snow(restoration, self.earlier.images.specks, self.warp)
+            return self.images.specks.with_snow(restoration, self.earlier.scene_specks, self.warp)
         return restoration
 
     @property

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from aquamds_ros.core.arrays import Bytes, size_of
+from aquamds_ros.core.pixels import RING
 from aquamds_ros.core.warp import Warp
 from aquamds_ros.inference.model import MAP_SIZE, Restoration
 
 _SETTLING = 0.15  # seconds; the time constant of the colours
-_SPECK = np.ones((7, 7), np.uint8)  # what this does not fit into is small enough to be snow
-_NEAR = np.ones((3, 3), np.uint8)
-_RING = np.pad(np.zeros((7, 7), np.uint8), 1, constant_values=1)
+_SPECK = np.ones((11, 11), np.uint8)  # what this does not fit into is small enough to be snow
+_NEAR, _FRINGE, _FLAKE = (np.ones((side, side), np.uint8) for side in (3, 5, 7))
 _FAINTEST = 6  # grey levels
 _PARTICLE = 16  # the model's margin, below which it has found one
 
@@ -39,7 +39,7 @@ def carried_snow(old: Restoration, warp: Warp | None, image: Bytes) -> Restorati
         margin, behind = warp(margin, cv2.INTER_NEAREST), warp(behind)
     margin[margin > _PARTICLE] = 255
     # Whatever is larger than a flake, such as a fish that has swum in, must not be dimmed.
-    large = cv2.morphologyEx(cv2.resize(image, MAP_SIZE), cv2.MORPH_OPEN, _SPECK)
+    large = cv2.morphologyEx(cv2.resize(image, MAP_SIZE), cv2.MORPH_OPEN, _FLAKE)
     return old._replace(behind=cv2.max(behind, large), margin=cv2.resize(margin, size_of(image)))
 
 
@@ -49,18 +49,20 @@ class Specks:
     def __init__(self, grey: Bytes) -> None:
         self._peaks = _pooled(cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, _SPECK), cv2.dilate)
 
-    def with_snow(
-        self, restoration: Restoration, before: "Specks", warp: Warp | None
-    ) -> Restoration:
-        """Also remove the lone specks that an earlier frame did not show.
+    def of_scene(self, restoration: Restoration) -> Bytes:
+        """Their brightness, but for those that the model took for snow in this image."""
+        return self._peaks * (cv2.erode(_pooled(restoration.margin, cv2.erode), _NEAR) > _PARTICLE)
+
+    def with_snow(self, restoration: Restoration, before: Bytes, warp: Warp | None) -> Restoration:
+        """Also remove the lone specks that were not `of_scene` in an earlier frame.
 
         The seabed's grain was there, moving with the scene. So were text and laser dots, in place.
         A rope goes on through the ring round any part of it.
         """
-        moved = warp(before._peaks) if warp else cv2.dilate(before._peaks, _NEAR)
-        rival = cv2.max(cv2.max(before._peaks, moved), cv2.dilate(self._peaks, _RING))
+        moved = warp(before) if warp else cv2.dilate(before, _NEAR)
+        rival = cv2.max(cv2.max(before, moved), cv2.dilate(self._peaks, RING))
         allowed = cv2.convertScaleAbs(rival, alpha=1.5, beta=_FAINTEST)
-        scene = cv2.erode(cv2.compare(self._peaks, allowed, cv2.CMP_LE), _NEAR)
+        scene = cv2.erode(cv2.compare(self._peaks, allowed, cv2.CMP_LE), _FRINGE)
         margin = cv2.min(restoration.margin, cv2.resize(scene, size_of(restoration.margin)))
         return restoration._replace(margin=margin)
 

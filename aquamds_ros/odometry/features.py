@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from aquamds_ros.core.arrays import Bytes, Floats, Mask, size_of
+from aquamds_ros.core.pixels import RING
 from aquamds_ros.odometry.images import GREY
 
 _WINDOW = (16, 16)  # OpenCV's SIMD code makes this twice as fast as 15 x 15
@@ -13,7 +14,6 @@ _BORDER = 6
 _LEAST_CORNER = 0.004  # the structure tensor's smaller eigenvalue; noise stays below it
 _MOST_DIFFERENCE = 20  # mean grey levels between two views of a patch; unrelated ones have 45
 _MOST_ROUND_TRIP = 0.7  # pixels
-_RING = np.pad(np.zeros((7, 7), np.uint8), 1, constant_values=1)
 _SPECK = 40  # levels above everything on the ring round it
 _LEAST_MATCHES = 12
 
@@ -31,7 +31,7 @@ def find_corners(image: Bytes, taken: Floats, count: int, scene: Mask | None) ->
     free[:border] = free[-border:] = free[:, :border] = free[:, -border:] = 0
     free[cv2.cornerMinEigenVal(half, 3) < _LEAST_CORNER] = 0
     # A lone bright speck is more likely marine snow than a mark on the seabed.
-    lone = cv2.subtract(half, cv2.dilate(half, _RING))
+    lone = cv2.subtract(half, cv2.dilate(half, RING))
     free[cv2.dilate(lone, np.ones((7, 7), np.uint8)) > _SPECK] = 0
     corners = cv2.goodFeaturesToTrack(half, max(count, 1), 1e-3, _SPACING / 2, mask=free)
     return np.empty((0, 2)) if corners is None else 2.0 * corners.reshape(-1, 2)[:count]

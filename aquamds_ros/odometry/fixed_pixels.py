@@ -12,6 +12,7 @@ _SURE, _MOST = 3, 6  # the score at which a pixel is fixed, and at which it stop
 _PERIOD = 0.6  # seconds between comparisons, unless the camera moves far sooner
 _NEAR = np.ones((3, 3), np.uint8)
 _BLACK = 24
+_BAR_NOISE = 4
 _BAR_STEP = 12  # levels from a bar to the picture
 
 
@@ -83,7 +84,7 @@ def _bars(grey: Bytes) -> Mask:
         if np.median(lines[0]) > _BLACK:
             continue
         low, middle, high = np.percentile(lines[: len(lines) // 3, ::4], (10, 50, 80), axis=1)
-        width = int(np.argmin((high <= _BLACK) & (high - low <= 2)))
+        width = int(np.argmin((high <= _BLACK) & (high - low <= _BAR_NOISE)))
         if width and middle[width : width + 2].max() > middle[0] + _BAR_STEP:
             marks[: width + 1] = True
     return bars

@@ -24,8 +24,10 @@ _FEWEST_CELLS = 6  # of the grid below; tracks in fewer may all be on one fish
 _GRID = 8, 6
 _INLIER = 4.0  # standard deviations
 _KEYFRAME_FLOW = 14.0  # median pixels since the last keyframe
-_KEYFRAME_SHARE = 0.7  # of its tracks still found
+_KEYFRAME_LOSS = 0.3  # the share of its tracks that are no longer found
+_URGENT = 1.6  # times either of those
 _REST = 0.18  # seconds after a keyframe, in which only an urgent need makes another
+_SLOW = 0.06  # seconds between frames, past which there is time to track each with care
 _STILL = 0.5  # pixels
 _PATIENCE = 0.5  # seconds for which a lost view is looked for, before starting afresh
 
@@ -71,31 +73,38 @@ class Odometry:
         """
         self._lens = self.camera.resized(size_of(image))
         fix = self._locate(image, time, scene, thorough) if self.window else None
-        if fix is None:
-            first = self._tracked_at == -np.inf
-            if thorough and time - self._tracked_at > _PATIENCE:
-                self._start(image, time, prior, scene)
-            if not (first and self.window):
-                return None
+        is_keyframe = False
+        if fix:
+            self._move(fix, time)
+            if is_keyframe := self._needs_keyframe(fix, time, thorough):
+                fix = self._add_keyframe(image, time, fix, prior(), scene)
+        if fix:
+            return self._state(time, fix, is_keyframe)
+
+        first = self._tracked_at == -np.inf
+        if thorough and not (self.window and 0 < time - self._tracked_at <= _PATIENCE):
+            self._start(image, time, prior, scene)
+        # A later start has no pose until another frame confirms it, as its corners may be noise.
+        if first and self.window:
+            self.status = TRACKING
             return self._state(time, self._keyframe_fix(np.zeros((6, 6))), True)
+        return None
+
+    def _move(self, fix: _Fix, time: float) -> None:
         assert self.window
-        urgency = max(
-            fix.flow / _KEYFRAME_FLOW,
-            (1 - len(fix.inliers) / len(self._tracks)) / (1 - _KEYFRAME_SHARE),
-        )
-        rested = thorough and time - self.window.keyframes[-1].time > _REST
-        is_keyframe = urgency > (1 if rested else 1.6)
-        before = self._camera_from_world
-        keyframe_from_world = self.window.keyframes[-1].camera_from_world
-        self._camera_from_world = fix.resection.camera_from_keyframe @ keyframe_from_world
+        pose = fix.resection.camera_from_keyframe @ self.window.keyframes[-1].camera_from_world
         if time > self._tracked_at:
-            step = self._camera_from_world @ before.inverse()
-            self._velocity = np.append(cv2.Rodrigues(step.rotation)[0], step.translation)
-            self._velocity /= time - self._tracked_at
-        self._tracked_at, self.status = time, TRACKING
-        if is_keyframe:
-            fix = self._add_keyframe(image, time, fix, prior(), scene)
-        return self._state(time, fix, is_keyframe) if self.window else None
+            step = pose @ self._camera_from_world.inverse()
+            motion = np.append(cv2.Rodrigues(step.rotation)[0], step.translation)
+            self._velocity = motion / (time - self._tracked_at)
+        self._camera_from_world, self._tracked_at, self.status = pose, time, TRACKING
+
+    def _needs_keyframe(self, fix: _Fix, time: float, thorough: bool) -> bool:
+        assert self.window
+        lost = 1 - len(fix.inliers) / len(self._tracks)
+        need = max(fix.flow / _KEYFRAME_FLOW, lost / _KEYFRAME_LOSS)
+        rested = thorough and time - self.window.keyframes[-1].time > _REST
+        return need > (1 if rested else _URGENT)
 
     def _locate(self, image: Bytes, time: float, scene: Mask | None, thorough: bool) -> _Fix | None:
         assert self.window
@@ -105,7 +114,7 @@ class Odometry:
         guess = guess @ keyframe.camera_from_world.inverse()
         # Rounding would compound from frame to frame, until it was no rotation at all.
         guess = Pose.from_rotation_vector(cv2.Rodrigues(guess.rotation)[0], guess.translation)
-        fix = self._fit(image, self._predicted(guess), guess, carefully=False)
+        fix = self._fit(image, self._predicted(guess), guess, carefully=elapsed > _SLOW)
         if thorough and (fix is None or len(fix.inliers) < len(self._tracks) / 2):
             guesses = guess_by_descriptors(keyframe.image, image, self._tracks["pixel"], scene)
             other = None if guesses is None else self._fit(image, guesses, None, carefully=True)
@@ -163,14 +172,14 @@ class Odometry:
             return
         self.window = Window(Keyframe(time, image, self._camera_from_world))
         self._add_points(corners, prior())
-        self.status = TRACKING if self._tracked_at == -np.inf else "starting"
+        self.status = "starting"
         self._segment += 1
         self._velocity = np.zeros(6)
         self._tracked_at = time
 
     def _add_keyframe(
         self, image: Bytes, time: float, fix: _Fix, prior: DepthMap, scene: Mask | None
-    ) -> _Fix:
+    ) -> _Fix | None:
         assert self.window
         window, pose = self.window, fix.resection.camera_from_keyframe
         guesses = self._predicted(pose)
@@ -180,7 +189,7 @@ class Odometry:
         kept = sample(scene, rescale_pixels(fix.pixels, self._lens.size, size_of(scene)))
         if kept.sum() < _FEWEST_TRACKS:
             self.window, self.status = None, "only the vehicle or an overlay was tracked"
-            return fix
+            return None
         pose = fix.resection.camera_from_keyframe @ window.keyframes[-1].camera_from_world
         seen = self._sightings(fix.pixels[kept], prior)
         window.add_keyframe(Keyframe(time, image, pose), window.live[fix.inliers[kept]], seen)
@@ -190,6 +199,7 @@ class Odometry:
         self._camera_from_world = window.keyframes[-1].camera_from_world
         if len(taken) < _FEWEST_TRACKS / 2:
             self.window, self.status = None, "the tracks fit no rigid scene"
+            return None
         return self._keyframe_fix(fix.resection.covariance)
 
     def _usable(self, scene: Mask | None) -> Mask:
