@@ -11,6 +11,7 @@ from aquamds_ros.core.pose import Pose
 from aquamds_ros.odometry.state import OdometryState
 from aquamds_ros.scale import ranging
 from aquamds_ros.scale.measurements import Beam
+from aquamds_ros.scale.visual_path import VisualPath
 
 _TILTS = 0, -30, -20, -10, 10, 20, 30  # degrees by which the camera's tilt may be wrong
 _TURNS = [Pose.from_rotation_vector((math.radians(tilt), 0, 0)) for tilt in _TILTS]
@@ -30,7 +31,9 @@ class AimCheck:
         self._log_scales: deque[list[float]] = deque(maxlen=_MOST)  # for each of _TILTS
         self._place: Floats | None = None
 
-    def add(self, beam: Beam, world_from_camera: Pose, odometry: OdometryState) -> None:
+    def add(
+        self, beam: Beam, world_from_camera: Pose, odometry: OdometryState, path: VisualPath
+    ) -> None:
         place = world_from_camera.translation
         if (
             self._place is not None
@@ -42,7 +45,7 @@ class AimCheck:
             replace(beam, direction=turn.rotate(beam.direction), origin=turn.rotate(beam.origin))
             for turn in _TURNS
         ]
-        found = ranging.remembered(beams, odometry.landmarks, world_from_camera, odometry.time)
+        found = ranging.remembered(beams, odometry.landmarks, world_from_camera, path)
         if found[0]:
             self._log_scales.append([one.log_scale if one else math.nan for one in found])
             if len(self._log_scales) >= _FEWEST // 2:

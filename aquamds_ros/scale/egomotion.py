@@ -10,8 +10,8 @@ from aquamds_ros.core.pose import Pose
 from aquamds_ros.odometry.state import OdometryState
 from aquamds_ros.scale.visual_path import VisualPath
 
-_POSITION_DRIFT = 0.01  # on each axis, as a share of the distance travelled
-_ROTATION_DRIFT = 0.005  # radians on each axis, for each scene depth travelled or radian turned
+_POSITION_DRIFT = 0.004  # on each axis, as a share of the distance travelled
+_ROTATION_DRIFT = 0.0025  # radians on each axis, for each scene depth travelled or radian turned
 _LOST_SPEED, _LOST_TURN_RATE = 0.5, 0.2  # metres and radians a second, while nothing is tracked
 _TWIST_SPAN = 0.2  # seconds that the twist is a mean over
 

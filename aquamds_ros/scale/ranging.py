@@ -15,13 +15,14 @@ from aquamds_ros.odometry.state import Landmarks
 from aquamds_ros.scale.coarse_frame import CoarseFrame
 from aquamds_ros.scale.filter import Rank, ScaleEstimate
 from aquamds_ros.scale.measurements import Beam
+from aquamds_ros.scale.visual_path import VisualPath
 
 ON_OPEN_WATER = "the beam lands on open water, or where depth is uncertain"
 _RANGE_STD = 0.03  # of a reading, and of the ground within its footprint
 _LEAST_BIAS = 0.015
 _SEARCH_RADIUS = math.radians(5)  # round a narrow beam, for landmarks
 _FEWEST_LANDMARKS = 3
-_DRIFT = 0.005  # of the unit, for each second since a landmark was seen
+_DRIFT = 0.005  # of the path, for each second since a landmark was seen
 
 
 def footprint(beam: Beam) -> tuple[Floats, float]:
@@ -60,7 +61,7 @@ def in_view(beam: Beam, frame: CoarseFrame, frame_from_beam: Pose) -> ScaleEstim
 
 
 def remembered(
-    beams: Sequence[Beam], landmarks: Landmarks, world_from_camera: Pose, time: float
+    beams: Sequence[Beam], landmarks: Landmarks, world_from_camera: Pose, path: VisualPath
 ) -> list[ScaleEstimate | None]:
     """Against triangulated points, in view or not. None for a beam that has too few near it."""
     points = landmarks.points - world_from_camera.translation
@@ -74,7 +75,9 @@ def remembered(
             estimates.append(None)
             continue
         near = near[np.argsort(ranges[near])]
-        errors = np.hypot(landmarks.std[near], _DRIFT * (time - landmarks.time[near]))
+        seen_at = landmarks.time[near]
+        drift = np.hypot(path.unit_drift(seen_at), _DRIFT * (path.travel.times[-1] - seen_at))
+        errors = np.hypot(landmarks.std[near], drift)
         weights = 1 / (errors**2 + _LEAST_BIAS**2)
         weights /= weights.sum()
         logs = np.log(along[near] if radius < _SEARCH_RADIUS else ranges[near])

@@ -220,10 +220,11 @@ class ScaleTracker:
         odometry, why, scatter = self._views.odometry, "", 0.0
         found: list[ScaleEstimate | None] = [None] * len(beams)
         if odometry and view.world_from_then:
-            found = ranging.remembered(beams, odometry.landmarks, view.world_from_then, self._now)
+            pose, path = view.world_from_then, self._views.path
+            found = ranging.remembered(beams, odometry.landmarks, pose, path)
             if len(beams) == 1 and not certain:
                 aim = self._aims.setdefault(source, AimCheck(source))
-                aim.add(beams[0], view.world_from_then, odometry)
+                aim.add(beams[0], pose, odometry, path)
                 scatter = aim.scatter
         estimates = [estimate for estimate in found if estimate]
         if not any(estimate.bias < _GOOD_ENOUGH for estimate in estimates):

@@ -71,7 +71,8 @@ class Views:
         if not continues and (odometry or before):
             self.path = VisualPath()
         if odometry:
-            moved = self.path.add(time, odometry.world_from_camera) / odometry.scene_depth
+            step = self.path.add(time, odometry.world_from_camera, odometry.unit_variance)
+            moved = step / odometry.scene_depth
         if odometry or before:
             self._frames.clear()  # a tracked frame holds on to its whole image
         while self._frames and time - self._frames[0][0] > _UNTRACKED_HISTORY:

@@ -48,9 +48,11 @@ class VisualPath:
     def __init__(self) -> None:
         self.travel = TimeSeries(6)
         self._poses: deque[Pose] = deque()
+        self._unit_variances = TimeSeries(1)
 
-    def add(self, time: float, world_from_camera: Pose) -> float:
+    def add(self, time: float, world_from_camera: Pose, unit_variance: float) -> float:
         """Returns the distance from the pose before."""
+        self._unit_variances.append(time, np.array([unit_variance]))
         if not self._poses:
             step = total = np.zeros(6)
         else:
@@ -61,6 +63,11 @@ class VisualPath:
         while len(self._poses) > len(self.travel.times):
             self._poses.popleft()
         return float(np.linalg.norm(step[:3]))
+
+    def unit_drift(self, times: Floats) -> Floats:
+        """The std of the log unit's change since each of these times."""
+        series = self._unit_variances
+        return np.sqrt(np.maximum(series.rows[-1] - series.at(times)[:, 0], 0))
 
     def pose_at(self, time: float, slack: float) -> Pose | None:
         """None if `time` is more than `slack` seconds before the first pose."""

@@ -81,7 +81,7 @@ def test_the_scale_is_carried_through_a_gap_only_while_its_error_is_small():
     flight = Flight()
 
     def drifting(seconds):
-        return replace(flight.state(seconds), unit_variance=0.025**2 * seconds)
+        return replace(flight.state(seconds), unit_variance=0.03**2 * seconds)
 
     scales = flight.fly(lambda t: flight.velocity(t) if t < 2 else None, 14, state=drifting)
     assert worst(flight, scales[10:80]) < 0.02 and scales[79].std > 2 * scales[19].std
