@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from aquamds_ros.core.arrays import Bytes, Mask, size_of
+from aquamds_ros.core.arrays import Bytes, Floats, Mask, size_of
 from aquamds_ros.core.camera import Camera
 from aquamds_ros.core.depth_map import DepthMap
 from aquamds_ros.core.errors import BackendError, InputError
@@ -170,7 +170,7 @@ class VideoPipeline:
 
     def _infer(self, images: Images) -> _Inferred:
         restoration, maps = self.backend.infer(images.small, self._odometry.camera.rays(MAP_SIZE))
-        _check_finite(self.backend, maps)
+        _check_finite(self.backend, (*maps, restoration.mix, restoration.gain, restoration.offset))
         prior = DepthMap.from_network(maps.depth, maps.confidence, maps.open_water)
         if (fixed := self._fixed) is not None:
             near = cv2.dilate(fixed.view(np.uint8), _HALO)
@@ -234,7 +234,7 @@ class VideoPipeline:
         result.scale = self.scale_filter.update(result, result.camera, result.time, result.odometry)
 
 
-def _check_finite(backend: Backend, maps: Geometry) -> None:
+def _check_finite(backend: Backend, maps: Sequence[Floats]) -> None:
     if not all(np.isfinite(values).all() for values in maps):
         raise BackendError(f"the {backend.name} back end returned NaN or infinity")
 

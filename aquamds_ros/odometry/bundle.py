@@ -11,7 +11,9 @@ from aquamds_ros.odometry.projection import NEAREST, TRACKING_NOISE, cauchy, pro
 
 _COLUMNS = 100
 _DAMPING = 1e-2
-_MOST_STEP = 0.6  # in inverse depth, as a share of it
+_MOST_STEPS = 6
+_SETTLED = 0.1  # the median step in depth, in standard deviations
+_LONGEST_STEP = 0.6  # in inverse depth, as a share of it
 
 
 class DepthPrior(NamedTuple):
@@ -50,7 +52,6 @@ def adjust(
     focal: Floats,
     anchors: Floats,
     prior: DepthPrior,
-    steps: int,
 ) -> Adjusted:
     """Gauss-Newton on the reprojection errors and the prior, both with Cauchy weights.
 
@@ -62,13 +63,14 @@ def adjust(
     seen, size = rays.transpose(0, 2, 1), 6 * (len(poses) - 1)
     axes = np.array([pose.rotation for pose in poses])[anchors].transpose(1, 2, 0)
     centres = np.array([pose.inverse().translation for pose in poses])[anchors].T
-    for step in range(steps + 1):
+    settled = False
+    for step in range(_MOST_STEPS + 1):
         rotations = np.array([pose.rotation for pose in poses])
         local = rotations @ world + np.array([pose.translation for pose in poses])[..., None]
         predicted, by_pose = projected(local)
         residuals = seen - predicted
         squares = ((residuals**2).sum(1) + (local[:, 2] < NEAREST)) * focal**2
-        if step == steps:
+        if settled or step == _MOST_STEPS:
             break
         root = focal * np.sqrt(cauchy(squares / TRACKING_NOISE**2)) / TRACKING_NOISE
         by_lens = -np.stack([predicted, predicted * (predicted**2).sum(1, keepdims=True)], 1)
@@ -82,8 +84,9 @@ def adjust(
         for index, motion in enumerate(change[:size].reshape(-1, 6), 1):
             poses[index] = Pose.from_rotation_vector(motion[:3], motion[3:]) @ poses[index]
         bias = bias + change[size:]
-        stretch = 1 / (1 - np.clip(shifts[2], -_MOST_STEP, _MOST_STEP))
+        stretch = 1 / (1 - np.clip(shifts[2], -_LONGEST_STEP, _LONGEST_STEP))
         world = centres + (moves[2] + moves[0] * shifts[0] + moves[1] * shifts[1]) * stretch
+        settled = step > 0 and np.median(np.abs(shifts[2]) / std) < _SETTLED
     return Adjusted(poses, world.T, std, np.sqrt(squares), bias, evidence)
 
 

@@ -147,11 +147,10 @@ class Odometry:
             return None
         points, rays = self._points[chosen], self._lens.unproject(pixels[chosen])
         pixel = 1 / self._focal[chosen]
-        steps = int(min(1 + 2 * np.abs(pixels - guesses)[chosen].mean(), 6)) if pose else 6
         pose = pose or first_guess(points, rays, 10 * float(pixel.mean()))
         if pose is None:
             return None
-        resection = resect(points, self._tracks["std"][chosen], rays, pixel, pose, steps)
+        resection = resect(points, self._tracks["std"][chosen], rays, pixel, pose)
         inliers = chosen[resection.errors < _INLIER]
         if len(inliers) < max(_FEWEST_TRACKS, len(chosen) / 2):
             return None

@@ -9,6 +9,9 @@ from aquamds_ros.core.arrays import Floats
 from aquamds_ros.core.pose import Pose
 from aquamds_ros.odometry.projection import NEAREST, TRACKING_NOISE, cauchy, projected
 
+_MOST_STEPS = 8
+_SETTLED = 0.05  # the mean square of what a step does to the points, in standard deviations
+
 
 class Resection(NamedTuple):
     camera_from_keyframe: Pose
@@ -16,9 +19,7 @@ class Resection(NamedTuple):
     covariance: Floats  # 6 x 6: rotation, then translation
 
 
-def resect(
-    points: Floats, std: Floats, rays: Floats, pixel: Floats, guess: Pose, steps: int
-) -> Resection:
+def resect(points: Floats, std: Floats, rays: Floats, pixel: Floats, guess: Pose) -> Resection:
     """Robust Gauss-Newton on the reprojection error, with each point's depth marginalised.
 
     So a point of unknown depth counts only across its epipolar line. `points` are n x 3 in the
@@ -26,7 +27,7 @@ def resect(
     pixel's size there.
     """
     pose, seen, scale = guess, rays.T, 1 / (TRACKING_NOISE * pixel)
-    for step in range(steps + 1):
+    for _ in range(_MOST_STEPS):
         moved = pose.rotation @ points.T + pose.translation[:, None]
         predicted, jacobian = projected(moved)
         # What one standard deviation of depth does to the ray; whitening shrinks that direction.
@@ -36,8 +37,6 @@ def resect(
         stacked = np.concatenate([jacobian, (seen - predicted)[None]]) * scale
         stacked -= (stacked * slide).sum(1, keepdims=True) * shrunk
         squares = np.where(moved[2] > NEAREST, (stacked[6] ** 2).sum(0), 1e12)
-        if step == steps:
-            break
         width = max(
             2.0, float(np.sqrt(np.partition(squares, len(squares) // 3)[len(squares) // 3]))
         )
@@ -46,6 +45,8 @@ def resect(
         covariance = np.linalg.inv(normal[:6, :6] + 1e-3 * np.eye(6))
         change = covariance @ normal[:6, 6]
         pose = Pose.from_rotation_vector(change[:3], change[3:]) @ pose
+        if change @ normal[:6, 6] < _SETTLED * len(squares):
+            break
     return Resection(pose, np.sqrt(squares), covariance)
 
 

@@ -133,7 +133,6 @@ class Window:
             points["focal"][:, :count].T.copy(),
             anchors,
             prior,
-            steps=3 if np.median(was_std[indices]) < TRIANGULATED else 6,
         )
         for keyframe, pose in zip(self.keyframes, adjusted.poses, strict=True):
             keyframe.camera_from_world = pose

@@ -49,7 +49,7 @@ def test_resection_ignores_outliers_and_depths_that_are_only_guessed(seed):
     rays, std = rays_of(pose.transform(points)), np.where(np.arange(120) % 2, 0.01, 0.5)
     rays[:20] += rng.choice([-1, 1], (20, 2)) * rng.uniform(0.03, 0.1, (20, 2))
     guessed = points * np.exp(rng.normal(0, std / 3))[:, None]
-    found = resect(guessed, std, rays, np.full(120, 1 / 400), Pose(), 8)
+    found = resect(guessed, std, rays, np.full(120, 1 / 400), Pose())
     assert found.camera_from_keyframe.matrix == pytest.approx(pose.matrix, abs=0.005)
     assert np.median(found.errors[:20]) > 10 > found.errors[20:].max()
 
@@ -69,7 +69,7 @@ def test_bundle_adjustment_mends_the_priors_relief_and_knows_its_error(seed):
     guess = truth + 0.3 * relief + rng.normal(0, 0.05, 120)
     prior = DepthPrior(guess, np.full(120, 0.15), 0.3 * relief[:, None], np.zeros(1))
     start = points * np.exp(guess - truth)[:, None]
-    found = adjust(poses, start, rays, np.full((4, 120), 400.0), np.zeros(120, int), prior, 6)
+    found = adjust(poses, start, rays, np.full((4, 120), 400.0), np.zeros(120, int), prior)
     errors = np.log(found.points[:, 2]) - truth
     errors -= errors.mean()
     assert errors.std() < 0.03 and 0.4 < (errors / found.std).std() < 1.6
