@@ -29,10 +29,8 @@ from aquamds_ros.scale.travel import SensorTravel
 from aquamds_ros.scale.views import View, Views
 from aquamds_ros.scale.visual_path import HISTORY
 
-_MOST_STD, _MOST_CARRIED_STD = (
-    0.2,
-    0.08,
-)  # of a published scale; and after `timeout` with no support
+_MOST_STD = 0.2  # of a published scale
+_MOST_CARRIED_STD = 0.1  # of one that nothing has confirmed for `timeout`
 _EARLY = 0.05  # seconds by which a measurement may be newer than the frame that takes it
 _CANDIDATE_TIMEOUTS = 4  # for which the measurements of an untracked camera may wait for others
 _GOOD_ENOUGH = 0.05  # the bias of a match to landmarks, at which the depth map is not consulted
