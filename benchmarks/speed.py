@@ -39,15 +39,6 @@ def exported(path):
     return open_session(path, threads=1)
 
 
-def milliseconds(work, inputs):
-    times = []
-    for one in inputs:
-        began = time.perf_counter()
-        work(one)
-        times.append(1e3 * (time.perf_counter() - began))
-    return times
-
-
 def cpu_ms(work, *inputs):
     began = time.process_time()
     work(*inputs)
