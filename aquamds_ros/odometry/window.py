@@ -13,6 +13,7 @@ KEYFRAMES = 8
 TRIANGULATED = 0.05  # the expected error in log depth, below which a point counts as measured
 LEAST_BASELINE = 0.025  # as a share of the scene's depth; below it, noise passes for parallax
 _VIEW_STD = 0.15  # of the network's log unit, between views a radian apart
+_FEW = 15  # triangulated points
 _HELD_STD = 0.03
 _MOST_ERROR = 2.5  # pixels of reprojection error
 _CLEAN = 0.4  # the RMS reprojection error that TRACKING_NOISE allows for
@@ -58,7 +59,7 @@ class Window:
         self.keyframes = [keyframe]
         self.points = np.zeros(0, _POINT)
         self.unit_variance = 0.0
-        self.reprojection_error = 0.0
+        self.reprojection_error, self.lens_evidence = 0.0, np.zeros((2, 3))
         self._remembered = self.landmarks = Landmarks(np.empty((0, 3)), np.empty(0), np.empty(0))
         self._network_unit, self._network_bias = 0.0, np.zeros(len(_BIAS_STD))
 
@@ -78,13 +79,6 @@ class Window:
         self.keyframes.append(keyframe)
         self._record(points, indices, seen)
         self._adjust(indices, seen)
-        # While few points are triangulated, the unit rests on the network, which errs anew in
-        # each new view.
-        new_view = np.median(
-            np.linalg.norm(seen.rays - points["rays"][indices, len(self.keyframes) - 2], axis=1)
-        )
-        triangulated = np.count_nonzero(points["std"][indices] < TRIANGULATED)
-        self.unit_variance += float(new_view) * _VIEW_STD**2 / (1 + (triangulated / 15) ** 2)
         self._forget()
 
     def add_points(self, ids: Floats, seen: Sightings) -> None:
@@ -107,17 +101,7 @@ class Window:
         count, points = len(self.keyframes), self.points
         anchors = self._last_seen()
         before, was_std = self._log_depths(anchors), points["std"].copy()
-
-        prior = DepthPrior(
-            before.copy(),
-            np.ones(len(points)),
-            np.zeros((len(points), len(_BIAS_STD))),
-            self._network_bias * (0, 1, 1, 1),
-        )
-        prior.basis[indices] = _bias_basis(seen)
-        prior.std[indices] = np.maximum(seen.std, _LEAST_PRIOR_STD)
-        self._align_network(before[indices], was_std[indices], seen)
-        prior.mean[indices] = seen.log_depth + self._network_unit
+        prior = self._network_prior(before, indices, seen)
         # A point's own past stands in for keyframes that have left the window.
         veteran = (points["age"] > (points["focal"] > 0).sum(1)) & (was_std < TRIANGULATED)
         prior.mean[veteran], prior.basis[veteran] = before[veteran], 0
@@ -142,18 +126,26 @@ class Window:
         # Snow and caustics make tracks wander, and the reprojection error shows how much.
         noise = max(self.reprojection_error / _CLEAN, 1)
         self.lens_evidence = adjusted.lens_evidence / noise**2
-        std = np.minimum(
-            adjusted.std * noise,
-            np.maximum(adjusted.std, prior.std),
-        )
+        std = np.minimum(adjusted.std * noise, np.maximum(adjusted.std, prior.std))
         points["std"] = np.where(veteran, np.minimum(std, 1.1 * was_std), std)
         points["std"][held] = was_std[held]
         self._keep_unit(before - self._log_depths(anchors), np.hypot(was_std, points["std"]))
-        self._network_bias = adjusted.bias * (0, 1, 1, 1)
+        self._network_bias = adjusted.bias * (0, 1, 1, 1)  # the unit is found afresh
         self._align_network(self._log_depths(anchors)[indices], points["std"][indices], seen)
 
+        self._allow_for_new_view(indices)
         wrong = adjusted.errors.max(0) > _MOST_ERROR
         self.points = points[~wrong]
+
+    def _network_prior(self, log_depth: Floats, indices: Floats, seen: Sightings) -> DepthPrior:
+        """The network's depth for the points in view; the others stay loosely where they are."""
+        self._align_network(log_depth[indices], self.points["std"][indices], seen)
+        count, bias = len(log_depth), self._network_bias.copy()
+        prior = DepthPrior(log_depth.copy(), np.ones(count), np.zeros((count, len(bias))), bias)
+        prior.mean[indices] = seen.log_depth + self._network_unit
+        prior.std[indices] = np.maximum(seen.std, _LEAST_PRIOR_STD)
+        prior.basis[indices] = _bias_basis(seen)
+        return prior
 
     def _align_network(self, log_depth: Floats, std: Floats, seen: Sightings) -> None:
         """Find the network's unit in this keyframe."""
@@ -173,6 +165,13 @@ class Window:
                 pose.rotation, factor * (pose.translation + pivot) - pivot
             )
         self.unit_variance += 2 / (std**-2).sum()
+
+    def _allow_for_new_view(self, indices: Floats) -> None:
+        """With few points triangulated, the unit rests on the network, which errs in each view."""
+        points, newest = self.points[indices], len(self.keyframes) - 1
+        flow = np.linalg.norm(points["rays"][:, newest] - points["rays"][:, newest - 1], axis=1)
+        support = np.count_nonzero(points["std"] < TRIANGULATED) / _FEW
+        self.unit_variance += float(np.median(flow)) * _VIEW_STD**2 / (1 + support**2)
 
     def _forget(self) -> None:
         """Move the points that no longer constrain a pose to the landmarks, which are bounded."""
