@@ -6,7 +6,7 @@ AQUAMDS := $(BIN)/python -m aquamds_ros
 # glibc would hand each large tensor back to the kernel, and training would fault it in again.
 TRAIN := MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_THRESHOLD_=1000000000 $(AQUAMDS) train
 
-.PHONY: demo test test-humble test-jetson benchmarks weights comparisons gpu-check demo-dive
+.PHONY: demo test test-humble test-jetson benchmarks weights comparisons gpu-train gpu-check demo-dive
 
 demo: $(VENV)/.base
 	$(AQUAMDS) demo
@@ -50,18 +50,29 @@ comparisons: $(VENV)/.test
 		OMP_NUM_THREADS=1 $(TRAIN) training/recipes/benchmark/$$name.yaml --data $(DATA); done
 	$(BIN)/python benchmarks/comparisons.py --data $(DATA)
 
-# These two install nothing. For a machine's own Python, pass BIN=<its folder>.
+# These three install nothing. For a machine's own Python, pass BIN=<its folder>.
 # Every step resumes, so run it again after an interruption.
-LOADERS ?= 12
+FRAMES ?= 2200
+TANKS ?= 500
+CROPS ?= 0
+LOADERS ?= 0
+PHOTOS ?= underwater
 weights:
-	$(AQUAMDS) simulate -o runs/simulated --frames 24000 --seed 1
-	$(AQUAMDS) simulate -o runs/tanks --frames 3000 --seed 2 --terrain tank
-	$(BIN)/python -m aquamds_training.label_crops $(DATA)/underwater $(DATA)/unlabelled \
-		$(DATA)/surveys/skerki $(DATA)/surveys/haltbrekken -o runs/labelled --loaders $(LOADERS) \
-		--exclude $(DATA)/snow --down-looking posidonia uib-seabed aqualoc skerki haltbrekken
-	set -e; for name in snow shipped; do \
-		$(TRAIN) training/recipes/$$name.yaml --data $(DATA) --loaders $(LOADERS) $(OPTIONS); done
+	$(AQUAMDS) simulate -o runs/simulated --frames $(FRAMES) --seed 1
+	$(AQUAMDS) simulate -o runs/tanks --frames $(TANKS) --seed 2 --terrain tank
+	$(BIN)/python -m aquamds_training.label_crops $(addprefix $(DATA)/,$(PHOTOS)) -o runs/labelled \
+		--crops $(CROPS) --loaders $(LOADERS) --exclude $(DATA)/snow \
+		--down-looking posidonia uib-seabed aqualoc skerki haltbrekken
+	$(TRAIN) training/recipes/snow.yaml --data $(DATA) --loaders $(LOADERS) $(SNOW)
+	$(TRAIN) training/recipes/shipped.yaml --data $(DATA) --loaders $(LOADERS) $(OPTIONS)
 	$(AQUAMDS) export runs/shipped --snow runs/snow -o runs/aquamds.onnx --with-weights --overwrite
+
+GRAPHED := --set cuda_graph=true --set batches_at_once=8
+gpu-train:
+	$(MAKE) weights FRAMES=24000 TANKS=3000 CROPS=40000 LOADERS=12 \
+		PHOTOS="underwater unlabelled surveys/skerki surveys/haltbrekken" \
+		SNOW="$(GRAPHED) --set batch_factor=2 --minutes 3" \
+		OPTIONS="$(GRAPHED) --set batch_factor=8 --set optimiser.learning_rate=0.002 --minutes 13"
 
 gpu-check:
 	$(BIN)/python -m pytest -m gpu test/runtime/test_tensorrt.py test/training/test_gpu.py

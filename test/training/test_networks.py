@@ -171,3 +171,11 @@ def test_muon_steps_as_torchs_own_does(shape):
             optimiser.step()
     moved = torch.stack(theirs) - start
     assert (torch.stack(ours) - start - moved).norm() < 0.05 * moved.norm()
+
+
+def test_a_pseudo_label_allows_more_relief_but_not_less_and_exact_depth_neither():
+    label = exact_batch()
+    exact, log_depth = label._replace(exact=torch.ones(1, 1, 1, 1)), label.depth.log()
+    assert depth_loss(1.3 * log_depth, label, free_relief=True) < 2e-3
+    assert depth_loss(0.7 * log_depth, label, free_relief=True) > 0.02
+    assert depth_loss(1.3 * log_depth, exact, free_relief=True) > 0.02

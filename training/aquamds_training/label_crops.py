@@ -1,11 +1,13 @@
 """Labels zoomed and turned crops of real photos afresh, with ZoeDepth.
 
 A crop's own label differs from that part of the whole photo's: it has more detail, and no horizon
-that the crop cannot see. OUT/whole gets each photo, and OUT/crops the crops. It resumes.
+that the crop cannot see. OUT/whole gets each photo, with its own label if it has one, and
+OUT/crops gets the crops. Run it again to resume.
 """
 
 import argparse
 import math
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +20,7 @@ from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from aquamds_ros.core.arrays import Bytes, Floats, Size, size_of
+from aquamds_ros.core.files import atomic
 from aquamds_ros.io.images import find_images, read_image, write_image
 from aquamds_synthesis import rgbd
 from aquamds_synthesis.draws import Rng, log_uniform, sometimes
@@ -91,8 +94,23 @@ def plan(photos: list[Path], count: int, down_looking: list[str], output: Path) 
     ]
 
 
-def label_crops(jobs: list[Job], teacher: ZoeDepth, loaders: int) -> None:
+def _copy_labelled(job: Job) -> None:
+    job.target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(job.photo, job.target)
+    for ending in ("water.png", "zoe.png"):
+        if (path := rgbd.beside(job.photo, ending)).exists():
+            with atomic(rgbd.beside(job.target, ending)) as partial:
+                shutil.copyfile(path, partial)
+
+
+def label_crops(jobs: list[Job], weights: str, loaders: int) -> None:
+    for job in jobs:
+        if job.seed is None and labels.depth_path(job.photo, "zoe").exists():
+            _copy_labelled(job)
     jobs = [job for job in jobs if not labels.depth_path(job.target, "zoe").exists()]
+    if not jobs:
+        return
+    teacher = ZoeDepth(weights)
     jobs.sort(key=lambda job: (job.seed is not None, job.down_looking))
     groups = [range(at, min(at + _BATCH, len(jobs))) for at in range(0, len(jobs), _BATCH)]
     loader = DataLoader(_Crops(jobs), batch_sampler=list(map(list, groups)), num_workers=loaders)
@@ -130,7 +148,7 @@ def main() -> None:
         excluded = copies(photos, list(find_images(args.exclude).values()))
         photos = [photo for photo in photos if photo not in excluded]
     jobs = plan(photos, args.crops, args.down_looking, args.output)
-    label_crops(jobs, ZoeDepth(args.weights), args.loaders)
+    label_crops(jobs, args.weights, args.loaders)
 
 
 if __name__ == "__main__":

@@ -60,6 +60,7 @@ class Optimiser(_Strict):
 
 class Loss(_Strict):
     ignore_worst: Annotated[float, Field(ge=0, lt=1)] = 0.1  # of a pseudo-label's pixels
+    free_relief: bool = False  # a pseudo-label teaches shape, and leaves relief to exact depth
     gradient: NonNegativeFloat = 0.5
     normals: NonNegativeFloat = 0.25
     open_water: NonNegativeFloat = 0.3

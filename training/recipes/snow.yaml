@@ -2,11 +2,8 @@
 network: snow
 start_from: [shipped]
 size: [96, 96]
-minutes: 3
-ema: 0.998
-batch_factor: 2
-batches_at_once: 8
-cuda_graph: true
+minutes: 16
+ema: 0.995
 optimiser: {learning_rate: 0.005, weight_decay: 0.01}
 data:
   - {kind: photos, folder: "{runs}/labelled/whole", water: jitter, count: 12}

@@ -42,6 +42,14 @@ def repainted(rng: Rng, clean: Bytes) -> Bytes:
     return cv2.transform(clean, np.eye(3) + own * sometimes(rng, 0.6, rng.uniform(0, 1.6)))
 
 
+def _beam(rng: Rng, image: Tensor) -> Tensor:
+    """For some images, light that falls off from a point, as a lamp's does or a wide lens's."""
+    y, x = (torch.linspace(-1, 1, side, device=image.device) for side in image.shape[2:])
+    across, down = _drawn(rng.normal(0, 0.3, (len(image), 2)), image).split(1, 1)
+    strength = _drawn([sometimes(rng, 0.25, rng.uniform(0, 0.8)) for _ in image], image)
+    return 1 / (1 + strength * ((x - across) ** 2 + (y[:, None] - down) ** 2))
+
+
 def jitter(rng: Rng, image: Tensor, depth: Tensor) -> Tensor:
     """Other light on a real photo: more haze, less red, another exposure, sometimes no colour."""
     count = len(image)
@@ -54,6 +62,7 @@ def jitter(rng: Rng, image: Tensor, depth: Tensor) -> Tensor:
     gains[:, 0] *= [1 - sometimes(rng, 0.3, rng.random()) for _ in range(count)]
     gamma = _drawn(np.exp(rng.normal(0.05, 0.22, count)), image)
     image = ((torch.lerp(image, veil, far) + 1e-3).log() * gamma).exp() * _drawn(gains, image)
+    image = image * _beam(rng, image)
     return _noisy(
         rng, torch.lerp(image, luminance(image), _drawn(rng.random(count) < 0.05, image)), 0.012
     )

@@ -19,6 +19,10 @@ from aquamds_training.losses.parts import (
 from aquamds_training.networks.prediction import Prediction
 from aquamds_training.recipe import Loss
 
+# A teacher knows a scene's shape better than its relief: on simulated frames ZoeDepth spans about
+# 0.8 of the true log depth. Within these powers, relief is left for exact depth to teach.
+_TEACHER_RELIEF = (1.0, 1.5)
+
 
 def _nearest(log_depth: Tensor, like: Tensor) -> Tensor:
     """At the prediction's size. A pixel on an edge takes the nearer side, so that ropes remain."""
@@ -35,6 +39,15 @@ def _slender(log_depth: Tensor) -> Tensor:
     return (without - values > 0.15).float()
 
 
+def _relief(predicted: Tensor, label: Tensor, known: Tensor) -> Tensor:
+    """The power that gives a label the prediction's own range of depth, within the limits."""
+    ours, theirs = (
+        masked_mean((x - masked_mean(x, known)).abs(), known)
+        for x in (predicted, label.nan_to_num(0, 0))
+    )
+    return (ours / (theirs + 1e-3)).clamp(*_TEACHER_RELIEF)
+
+
 def geometry_terms(prediction: Prediction, batch: Batch, weights: Loss) -> Terms:
     predicted, water_logit, log_error = prediction[:3]
     assert predicted is not None and water_logit is not None and log_error is not None
@@ -42,6 +55,8 @@ def geometry_terms(prediction: Prediction, batch: Batch, weights: Loss) -> Terms
     truth = _nearest(batch.depth.log(), predicted)
     water, rays = (sized(x, predicted) for x in (batch.water, batch.rays))
     known = truth.isfinite().float()
+    if weights.free_relief:
+        truth = truth * _relief(predicted.detach(), truth, known) ** (1 - batch.exact)
     emphasis = 1 + 2 * _slender(truth) * batch.exact
     residual = predicted - truth.nan_to_num(0, 0)
     residual = residual - quantile(residual, known, 0.5)  # depth is right up to one factor
