@@ -54,7 +54,7 @@ def _frames_before(view_id: int, sparse: SparseMap, views: ViewStore) -> list[Pl
             points, ones = sparse.points[found[found >= 0]], np.ones(len(rays))
             # `resect` wants the points in a nearby camera's frame, with their depths' errors.
             step = resect(
-                pose.transform(points), 1e-3 * ones, rays, ones / sparse.camera.fx, Pose(), 3
+                pose.transform(points), 1e-3 * ones, rays, ones / sparse.camera.fx, Pose()
             )
             pose = step.camera_from_keyframe @ pose
             frames.append(Placed(time, position, view_id, pose.inverse()))
