@@ -1,7 +1,6 @@
 """The restoration in video: steady over time, carried between runs, and with moving snow found."""
 
 import math
-from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -34,7 +33,7 @@ def carried_colours(old: Restoration, warp: Warp | None) -> Restoration:
 
 def carried_snow(old: Restoration, warp: Warp | None, image: Bytes) -> Restoration:
     """For a later `image`, which keeps of the model's margin only the particles that it found."""
-    margin, behind = _pooled(old.margin, cv2.erode), old.behind
+    margin, behind = cv2.resize(old.margin, MAP_SIZE), old.behind
     if warp:
         margin, behind = warp(margin, cv2.INTER_NEAREST), warp(behind)
     margin[margin > _PARTICLE] = 255
@@ -47,11 +46,14 @@ class Specks:
     """What is small and bright in a grey image."""
 
     def __init__(self, grey: Bytes) -> None:
-        self._peaks = _pooled(cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, _SPECK), cv2.dilate)
+        excess = cv2.dilate(cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, _SPECK), _NEAR)
+        self._peaks = cv2.resize(excess, MAP_SIZE, interpolation=cv2.INTER_NEAREST)
 
     def of_scene(self, restoration: Restoration) -> Bytes:
         """Their brightness, but for those that the model took for snow in this image."""
-        return self._peaks * (cv2.erode(_pooled(restoration.margin, cv2.erode), _NEAR) > _PARTICLE)
+        return self._peaks * (
+            cv2.erode(cv2.resize(restoration.margin, MAP_SIZE), _NEAR) > _PARTICLE
+        )
 
     def with_snow(self, restoration: Restoration, before: Bytes, warp: Warp | None) -> Restoration:
         """Also remove the lone specks that were not `of_scene` in an earlier frame.
@@ -65,7 +67,3 @@ class Specks:
         scene = cv2.erode(cv2.compare(self._peaks, allowed, cv2.CMP_LE), _FRINGE)
         margin = cv2.min(restoration.margin, cv2.resize(scene, size_of(restoration.margin)))
         return restoration._replace(margin=margin)
-
-
-def _pooled(values: Bytes, extreme: Callable[..., Bytes]) -> Bytes:
-    return cv2.resize(extreme(values, _NEAR), MAP_SIZE, interpolation=cv2.INTER_NEAREST)
