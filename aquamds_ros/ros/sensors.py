@@ -105,10 +105,9 @@ class SensorInputs:
             mount = sensor.mount(settings) or self._look_up(sensor, message, frame_id, time - lag)
             if mount is None:
                 self.needs_tf = True
-                fix = (
-                    f"; publish one, or set {sensor.topic}.direction" * sensor.placed_by_parameters
-                )
-                tracker.reject(f"no tf from {sensor.frame(message)!r} to {frame_id!r}{fix}")
+                why = f"no tf from {sensor.frame(message)!r} to {frame_id!r}"
+                fix = f"; publish one, or set {sensor.topic}.direction"
+                tracker.reject(why + fix if sensor.placed_by_parameters else why)
                 if abs(now - arrival) < _TF_PATIENCE:
                     return
             else:
