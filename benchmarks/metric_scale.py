@@ -23,6 +23,7 @@ CASES = {
     "altimeter": {"scale.source": "range"},
     "altimeter, flat seabed": {"scale.source": "range", "scale.flat_seabed": True},
     "all three": {},
+    "all three, confidence 0.65": {"output.min_confidence": 0.65},
 }
 COLUMNS = "AbsRel", "answered", "coverage", "30% off", "within 2", "scale error"
 POSE_COLUMNS = "position", "rotation", "linear", "angular"
@@ -72,10 +73,10 @@ def depth_error(depth, truth):
     return np.abs(found / true - 1).mean() if len(true) else np.nan, len(true) / max(count, 1)
 
 
-def frame_scores(seen, scale):
+def frame_scores(seen, scale, min_confidence):
     """A row of COLUMNS."""
     if scale:
-        depth, confidence = apply_scale(seen.result, seen.result.camera, scale)
+        depth, confidence = apply_scale(seen.result, seen.result.camera, scale, min_confidence)
         found, true, valued, count = _compared(depth, seen.depth)
     if not scale or not len(true):
         return np.nan, 0, *[np.nan] * 4
@@ -104,9 +105,9 @@ def pose_errors(frames, scales):
     return np.reshape(rows, (-1, 4, 3))
 
 
-def scales_of(frames, parameters, tracker=None):
+def scales_of(frames, parameters):
     settings, inputs = with_values(Settings(), parameters), SensorInputs()
-    tracker = tracker or ScaleTracker()
+    tracker = ScaleTracker()
     for seen in frames:
         result = seen.result
         for message in seen.messages:
@@ -129,7 +130,8 @@ def report(named_frames, cases=CASES):
         names.append(name)
         for case, parameters in cases.items():
             scales = list(scales_of(frames, parameters))
-            rows = list(map(frame_scores, frames, scales))
+            least = with_values(Settings(), parameters).output.min_confidence
+            rows = [frame_scores(*pair, least) for pair in zip(frames, scales, strict=True)]
             by_frame[case] += rows
             by_dive[case].append(mean(rows))
             poses[case].append(pose_errors(frames, scales))
