@@ -41,8 +41,8 @@ $(VENV)/.test: $(VENV)/.base test/requirements.txt
 	touch $@
 
 benchmarks: $(VENV)/.test
-	set -e; for name in speed node commands synthesis metric_scale metric_photos quality real_sets detector; do \
-		$(BIN)/python benchmarks/$$name.py --data $(DATA); done
+	set -e; for name in speed motion node commands map synthesis metric_scale metric_photos quality real_sets detector; do \
+		PYTHONPATH=test $(BIN)/python benchmarks/$$name.py --data $(DATA); done
 
 # The papers' networks and ours, for equal time.
 comparisons: $(VENV)/.test

@@ -1,7 +1,7 @@
 # The shipped model, from the last release's weights. `make weights` prepares its data and runs it.
 network: compact
 start_from: [shipped]
-minutes: 40
+minutes: 32
 seed: 3
 ema: 0.998
 optimiser: {learning_rate: 0.0006, encoder_factor: 0.8, weight_decay: 0.05, decay_from: 0.25, warm_up: 0.01}

@@ -22,7 +22,7 @@ _MOST_RED, _LEAST_BLUE = 1.14, 0.75
 _WATER_SATURATION = 0.85  # what open water keeps of its colour
 _GOOD_CONTRAST = 0.17  # the luminance's standard deviation in a clear photo
 _MOST_CONTRAST_GAIN = (1.75, 1.15)  # clear, hazy: what has no texture would gain only noise
-_HUE_GAIN = 1.35  # on the differences in colour between neighbouring things
+_HUE_GAIN = 1.15  # on colour differences between neighbours; more paints blotches on sand
 _GOOD_EXPOSURE, _EXPOSURE_GAINS = 0.45, (0.85, 2.0)  # a photo goes half way to the first
 _MOST_BRIGHTENING = 2.4  # of any one pixel
 # Red that was never recorded: over the other channels, and as a gain on what red there was.
