@@ -61,7 +61,7 @@ class Pipeline:
     ) -> Result:
         """Process an H x W x 3 uint8 RGB frame.
 
-        `intrinsics` is (fx, fy, cx, cy) or a Camera; only the normals depend on it. Without
+        `intrinsics` is (fx, fy, cx, cy) or a Camera; give it if it is known. Without
         `full_resolution`, the enhanced image has the maps' size, which saves time.
         """
         check_frame(rgb)

@@ -83,8 +83,7 @@ def _sweep(image: Bytes, neighbour: Bytes, start: Floats, step: Floats) -> tuple
         costs += np.uint16(12 * abs(steps))  # where nothing decides, the guess stands
         np.minimum(best, (costs >> 2 << 4) + np.uint16(index), out=best)
     indices = cv2.medianBlur((best & 15).astype(np.uint8), 5)
-    steps = cv2.blur(indices.astype(np.float32) - _REACH, (3, 3))
-    return steps, cost(neighbour) > best >> 2
+    return cv2.blur(indices.astype(np.float32) - _REACH, (3, 3)), cost(neighbour) > best >> 2
 
 
 def _refine(image: Bytes, neighbour: Bytes, found: Floats, along: Floats) -> tuple[Floats, Floats]:

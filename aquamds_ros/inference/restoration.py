@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from aquamds_ros.core.arrays import Bytes, size_of
+from aquamds_ros.core.arrays import Bytes, Floats, size_of
 from aquamds_ros.inference.model import WORK_SIZE, Restoration
 
 _STRIP_PIXELS = 40_000
@@ -26,7 +26,7 @@ def restore(rgb: Bytes, restoration: Restoration) -> Bytes:
     # In strips, the floats stay in the cache, and a large still needs no more memory than itself.
     rows = max(1, _STRIP_PIXELS // width)
     for strip in (slice(top, top + rows) for top in range(0, height, rows)):
-        mixed = cv2.transform(rgb[strip].astype(np.float32), mix)
+        mixed: Floats = cv2.transform(rgb[strip].astype(np.float32), mix)
         mixed *= cv2.resize(gain[strip], size_of(mixed))
         cv2.add(mixed, cv2.resize(offset[strip], size_of(mixed)), image[strip], dtype=cv2.CV_8U)
     return image

@@ -22,7 +22,7 @@ def find_corners(image: Bytes, taken: Floats, count: int, scene: Mask | None) ->
     """Up to `count` Shi-Tomasi corners, n x 2, that lie in `scene` and clear of those `taken`."""
     half = cv2.pyrDown(image)
     size, border = size_of(half), _BORDER // 2 + 1
-    free = np.full(half.shape, 255, np.uint8)
+    free: Bytes = np.full(half.shape, 255, np.uint8)
     if scene is not None:
         free = cv2.resize(scene.view(np.uint8), size, interpolation=cv2.INTER_NEAREST)
     column, row = np.clip(taken / 2, 0, np.subtract(size, 1)).astype(int).T

@@ -23,7 +23,7 @@ class FixedPixels:
         self.mask: Mask | None = None  # None while there are none
         self._time = -np.inf
         self._detail: Bytes | None = None
-        self._score = np.zeros(0, np.uint8)
+        self._score: Bytes = np.zeros(0, np.uint8)
 
     def is_due(self, time: float, has_moved: bool) -> bool:
         return has_moved or time - self._time > _PERIOD
@@ -73,7 +73,7 @@ def _filled(edges: Mask, changed: Mask) -> Mask:
         areas < edges.size / 4
     )
     enclosed[0] = True  # the edges themselves
-    return cv2.dilate(enclosed[labels].view(np.uint8), _NEAR).view(bool)
+    return cv2.dilate(enclosed.take(labels.astype(int)).view(np.uint8), _NEAR).view(bool)
 
 
 def _bars(grey: Bytes) -> Mask:

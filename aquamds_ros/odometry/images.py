@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from aquamds_ros.core.arrays import Bytes, size_of
+from aquamds_ros.core.arrays import Bytes, Floats, size_of
 
 GREY = 128  # where the image is flat
 _LEVELS_PER_STD = 40
@@ -17,7 +17,7 @@ def tracking_image(image: Bytes) -> Bytes:
     The windows suit an image about 512 pixels wide.
     """
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
-    detail = cv2.sepFilter2D(grey, cv2.CV_32F, _BINOMIAL, _BINOMIAL)
+    detail: Floats = cv2.sepFilter2D(grey, cv2.CV_32F, _BINOMIAL, _BINOMIAL)
     size = size_of(grey)
     coarse = max(size[0] // 4, 1), max(size[1] // 4, 1)
     detail -= cv2.resize(cv2.blur(cv2.resize(detail, coarse), (7, 7)), size)

@@ -53,7 +53,7 @@ class Odometry:
         self._segment: int = after._segment if after else 0
         self._next_id: int = after._next_id if after else 0
         self._camera_from_world = Pose()
-        self._velocity = np.zeros(6)  # of the world in the camera's frame: rotation, translation
+        self._velocity: Floats = np.zeros(6)  # the world's, as seen: rotation, translation
         self._tracked_at = -np.inf
         self._lens_check = LensCheck()
 

@@ -17,8 +17,8 @@ def projected(points: Floats) -> tuple[Floats, Floats]:
     rays = points[..., :2, :] * inverse[..., None, :]
     u, v = rays[..., 0, :], rays[..., 1, :]
     uv, zero = u * v, np.zeros_like(u)
-    rows = (-uv, -1 - v * v, 1 + u * u, uv, -v, u)
-    rows += (inverse, zero, zero, inverse, -u * inverse, -v * inverse)
+    rows = [-uv, -1 - v * v, 1 + u * u, uv, -v, u]
+    rows += [inverse, zero, zero, inverse, -u * inverse, -v * inverse]
     return rays, np.stack(rows, -2).reshape(*u.shape[:-1], 6, 2, -1)
 
 

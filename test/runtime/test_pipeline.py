@@ -44,9 +44,11 @@ def test_a_call_depends_on_no_other_and_leaves_its_input_alone(pipeline, dive):
         assert np.array_equal(getattr(again, name), values)
 
 
-def test_intrinsics_change_only_the_normals(pipeline, dive):
+def test_intrinsics_turn_the_normals_but_leave_the_order_of_depths_and_the_colours(pipeline, dive):
     wide, narrow = (pipeline(dive[0], (focal, focal, 319.5, 239.5)) for focal in (300, 1500))
-    assert np.array_equal(wide.relative_depth, narrow.relative_depth)
+    nearness = [1 / result.relative_depth.ravel() for result in (wide, narrow)]
+    assert np.corrcoef(nearness)[0, 1] > 0.98
+    assert np.abs(wide.enhanced.astype(int) - narrow.enhanced).mean() < 2
     assert np.abs(wide.normals - narrow.normals).mean() > 0.03
 
 

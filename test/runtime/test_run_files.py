@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 from plyfile import PlyData
 
+from aquamds_ros import Camera
 from aquamds_ros.io import images
 from aquamds_ros.io.calibration import write_calibration
 from aquamds_ros.replay import sinks
@@ -35,7 +36,7 @@ def test_an_image_gives_files_that_other_tools_read(aquamds, photo, tmp_path, pi
         "scale.camera_tilt:=20",
     )
     aquamds("run", photo, "-o", tmp_path / "out", *metric)
-    result = pipeline(dive[0])
+    result = pipeline(dive[0], Camera.from_field_of_view(640, 480, 70))
     assert np.array_equal(Image.open(tmp_path / "out/enhanced/photo.png"), result.enhanced)
     relative = np.asarray(Image.open(tmp_path / "out/relative/photo.tiff"))
     assert np.allclose(relative, result.relative_depth, rtol=1e-4)

@@ -100,7 +100,7 @@ def test_two_folders_score_like_one_and_names_stay_text(aquamds, simulated, tmp_
         (tmp_path / "set" / folder).mkdir(parents=True)
         for path in (simulated / "test").glob(f"*{ending}"):
             shutil.copy(path, tmp_path / "set" / folder / f"<b>{path.name[:6]}{path.suffix}")
-    for path in (simulated / "test").glob("*.water.png"):
+    for path in (*simulated.glob("test/*.water.png"), *simulated.glob("test/*.json")):
         shutil.copy(path, tmp_path / "set/rgb" / f"<b>{path.name}")
     together = json.loads(aquamds("eval", simulated / "test", "--json").out)
     for words in (

@@ -36,7 +36,7 @@ class Sample(NamedTuple):
     pose: Floats = LEVEL
     normals: Floats | None = None  # a teacher's; otherwise they follow from the depth
     knows_water: bool = True  # whether finite depth means a surface
-    calibrated: bool = True  # false if the camera is assumed, and no normals depend on that
+    calibrated: bool = True  # false if the lens is a guess that nothing else rests on
 
 
 def split(images: list[Path], held_out: float) -> tuple[list[Path], list[Path]]:
