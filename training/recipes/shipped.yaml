@@ -1,27 +1,27 @@
 # The shipped model, from the last release's weights. `make weights` prepares its data and runs it.
 network: compact
 start_from: [shipped]
-minutes: 21
+minutes: 32
 seed: 3
-ema: 0.997
-optimiser: {learning_rate: 0.0005, encoder_factor: 0.8, weight_decay: 0.05, decay_from: 0.25, warm_up: 0.01}
-loss: {normals: 0.5, gradient: 0.3, open_water: 0.9, free_relief: true, ignore_worst: 0.04}
+ema: 0.998
+optimiser: {learning_rate: 0.0006, encoder_factor: 0.8, weight_decay: 0.05, decay_from: 0.25, warm_up: 0.01}
+loss: {normals: 0.5, open_water: 0.6, free_relief: true, ignore_worst: 0.04}
 data:
   # Exact geometry.
-  - {kind: simulated, folder: "{runs}/simulated", water: wide, count: 3.6, turned: 0.15, overlays: 0.08, colour_weight: 0.9}
-  - {kind: simulated, folder: "{runs}/simulated", water: lamps, count: 0.4, turned: 0.15, overlays: 0.2, colour_weight: 0.9}
-  - {kind: simulated, folder: "{runs}/simulated", water: clear, count: 0.6, turned: 0.15, snow: false, colour_weight: 0.5}
+  - {kind: simulated, folder: "{runs}/simulated", water: wide, count: 3.8, turned: 0.15, overlays: 0.08, colour_weight: 0.9}
+  - {kind: simulated, folder: "{runs}/simulated", water: lamps, count: 0.6, turned: 0.15, overlays: 0.2, colour_weight: 0.9}
+  - {kind: simulated, folder: "{runs}/simulated", water: clear, count: 0.9, turned: 0.15, snow: false, colour_weight: 0.5}
   - {kind: simulated, folder: "{runs}/tanks", water: clear, count: 0.4, turned: 0.05, snow: false, colour_weight: 0}
-  - {kind: simulated, folder: "{runs}/tanks", water: lamps, count: 0.7, turned: 0.05, snow: false, colour_weight: 0}
-  - {kind: simulated, folder: "{runs}/tanks", water: jitter, count: 2.2, turned: 0.05, colour_weight: 0}
+  - {kind: simulated, folder: "{runs}/tanks", water: lamps, count: 0.5, turned: 0.05, snow: false, colour_weight: 0}
+  - {kind: simulated, folder: "{runs}/tanks", water: jitter, count: 1.1, turned: 0.05, colour_weight: 0}
   - {kind: simulated, folder: "{runs}/simulated", water: blank, count: 0.2, depth_weight: 0.05}
   # Real looks, model-labelled. The last tenth of each source was held out before labelling.
-  - {kind: photos, folder: "{runs}/labelled", water: jitter, count: 3.8, turned: 0.12, zoom: 0.4, overlays: 0.06, depth_weight: 0.5, colour_weight: 1.4}
-  - {kind: photos, folder: "{runs}/labelled/whole", water: none, count: 0.8, turned: 0.05, zoom: 0.2, depth_weight: 0.5, colour_weight: 1.5}
+  - {kind: photos, folder: "{runs}/labelled", water: jitter, count: 4.6, turned: 0.12, zoom: 0.4, overlays: 0.06, colour_weight: 1.15}
+  - {kind: photos, folder: "{runs}/labelled/whole", water: none, count: 0.8, turned: 0.05, zoom: 0.2, colour_weight: 1.5}
   # True colours.
-  - {kind: clear, folder: "{runs}/labelled/whole", water: wide, count: 0.5, depth_weight: 0.3, colour_weight: 2.6}
+  - {kind: clear, folder: "{runs}/labelled/whole", water: wide, count: 0.7, depth_weight: 0.5, colour_weight: 1.9}
   - {kind: clear, folder: "{runs}/labelled/whole", water: none, count: 0.15, depth_weight: 0.5, colour_weight: 1.6}
   - {kind: rgbd, folder: "{data}/rgbd", water: paper, count: 1.15, held_out: 0.1, depth_weight: 0.4, colour_weight: 5, snow: false, turned: 0}
   - {kind: rgbd, folder: "{data}/rgbd", water: wide, count: 0.35, held_out: 0.1, depth_weight: 0.4}
-  - {kind: rgbd, folder: "{data}/rgbd", water: jitter, count: 0.9, held_out: 0.1, depth_weight: 0.4, colour_weight: 0}
+  - {kind: rgbd, folder: "{data}/rgbd", water: jitter, count: 0.5, held_out: 0.1, depth_weight: 0.4, colour_weight: 0}
   - {kind: rgbd, folder: "{data}/rgbd", water: none, count: 0.25, held_out: 0.1, depth_weight: 0.3, colour_weight: 3, turned: 0}
