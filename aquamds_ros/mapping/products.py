@@ -34,6 +34,7 @@ from aquamds_ros.mapping.trajectory import path_length, place_frames
 from aquamds_ros.mapping.views import ViewStore
 
 _LEAST_COVERAGE = 0.15  # of a view; less is an animal, a gripper or a chance match in haze
+_FEWEST_FRAMES = 8  # a shorter piece of a longer dive may be a passing animal or an arm
 _NOT_METRIC = "NOT IN METRES: the unit is the camera's median distance from the scene"
 
 
@@ -74,6 +75,8 @@ class Products:
             return manifest.claim(prefix + name)
 
         sparse, views, footage = self._sparse, self._views, self._footage
+        if len(self._frames) < min(_FEWEST_FRAMES, len(views) / 2):
+            return None
         known = self._reference if isinstance(self._reference, KnownLength) else None
         scene = scene_mask(views, list(sparse.poses))
         if footage.mask is not None:
