@@ -19,6 +19,8 @@ def restore(rgb: Bytes, restoration: Restoration) -> Bytes:
     """Compute `gain * (mix @ min(rgb, ceiling)) + offset`, with the maps resized bilinearly."""
     _, margin, mix, *maps = restoration
     width, height = size_of(rgb)
+    if width == 1:  # OpenCV 4.5 misreads the strides of a single column
+        return restore(rgb.repeat(2, 1), restoration)[:, :1].copy()
     image = np.empty_like(rgb, order="C")
     if margin.min() < 255:
         rgb = cv2.min(rgb, cv2.resize(ceiling_of(restoration), (width, height), image), image)
