@@ -20,6 +20,7 @@ TRAIN = [
     "scikit-video",
     "tifffile",
     "jerlov",
+    "trimesh",
     "embreex; platform_machine != 'aarch64'",
 ]
 # These abort on import while a CPU core is offline.

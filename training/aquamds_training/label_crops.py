@@ -2,7 +2,8 @@
 
 A crop's own label differs from that part of the whole photo's: it has more detail, and no horizon
 that the crop cannot see. OUT/whole gets each photo, with its own label if it has one, and
-OUT/crops gets the crops. Run it again to resume.
+OUT/crops gets the crops. Down-looking photos and their crops go to OUT/down, so that training can
+turn them any way up. Run it again to resume.
 """
 
 import argparse
@@ -29,7 +30,6 @@ from aquamds_training.data.samples import shrunk, split
 from aquamds_training.data.variety import copies, variety
 from aquamds_training.teachers.hugging_face import ZoeDepth
 
-_LABEL_SIZE = (176, 128)
 _BATCH = 32
 _SMALLEST = 0.45  # of the largest crop that fits; the photos are too small for more zoom
 
@@ -73,7 +73,7 @@ class _Crops(Dataset[Tensor]):
                 water = cv2.warpAffine(water, *window, flags=cv2.WARP_INVERSE_MAP)
         write_image(job.target, rgb)
         if water is not None:
-            write_image(rgbd.beside(job.target, "water.png"), cv2.resize(water, _LABEL_SIZE))
+            write_image(rgbd.beside(job.target, "water.png"), cv2.resize(water, labels.SIZE))
         return ZoeDepth.prepared(rgb)
 
 
@@ -86,7 +86,10 @@ def plan(photos: list[Path], count: int, down_looking: list[str], output: Path) 
     return [
         Job(
             photo,
-            output / part / photo.parent.name / f"{photo.stem if seed is None else seed}.jpg",
+            output
+            / ("down" if photo.parent.name in down_looking else part)
+            / photo.parent.name
+            / (f"{photo.stem}.jpg" if seed is None else f"crop-{seed}.jpg"),
             seed,
             photo.parent.name in down_looking,
         )
@@ -117,10 +120,10 @@ def label_crops(jobs: list[Job], weights: str, loaders: int) -> None:
     with ThreadPoolExecutor(4) as pool:
         written = []
         for group, pixels in zip(tqdm(groups, mininterval=5), loader, strict=True):
-            depth = teacher.depths(pixels, _LABEL_SIZE)
+            depth = teacher.depths(pixels, labels.SIZE)
             # The teacher expects the top of an image to be far. Seen from above, there is no top.
             if rows := [row for row, index in enumerate(group) if jobs[index].down_looking]:
-                turned = teacher.depths(pixels[rows].flip(2, 3), _LABEL_SIZE).flip(1, 2)
+                turned = teacher.depths(pixels[rows].flip(2, 3), labels.SIZE).flip(1, 2)
                 depth[rows] = (depth[rows] * turned).sqrt()
             written += [
                 pool.submit(labels.write_label, jobs[index].target, "zoe", values)

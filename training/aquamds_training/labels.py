@@ -15,6 +15,8 @@ from aquamds_ros.io.images import read_map, write_image
 from aquamds_synthesis import rgbd
 
 BEST = "best"  # the teacher's name on what `aquamds select` chose
+MEASURED = "map"  # and on depth from a map, which training takes as exact
+SIZE = (176, 128)  # of the labels that the shipped weights learn from
 _MEDIAN, _OPEN_WATER = 500, 65535
 
 

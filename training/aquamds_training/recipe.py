@@ -36,6 +36,7 @@ class DatasetConfig(_Strict):
     turned: Share = 0.2  # the share that is turned by a right angle or two
     zoom: Annotated[float, Field(ge=0, lt=1)] = 0.45  # the most of the width that a crop leaves out
     overlays: Share = 0.0  # the share with letterbox bars, burnt-in text or a gripper
+    by_variety: bool = False  # draw photos that are like many others less often
     held_out: Share = 0.0  # the last part of each subfolder, which training never sees
 
 

@@ -1,6 +1,6 @@
 # The shipped model, from the last release's weights. `make weights` prepares its data and runs it.
 network: compact
-start_from: [shipped]
+start_from: ["{runs}/released.safetensors"]
 minutes: 32
 seed: 3
 ema: 0.998

@@ -58,10 +58,11 @@ def draw_viewpoint(
             yaw = math.degrees(math.atan2(-position[1], -position[0])) + rng.normal(0, 55)
         position[2] += log_uniform(rng, 0.3, 1.9) if tank else log_uniform(rng, 0.5, highest)
         pose = optical(pose_of(position, yaw, rng.uniform(*pitches), rng.uniform(-roll, roll)))
-        depth = scene.cast(position, probes @ pose[:3, :3].T).distance
+        depth, _, materials = scene.cast(position, probes @ pose[:3, :3].T)
         if (
             depth.min() > 0.4
             and np.mean(depth < 12) > 0.3
+            and (not tank or len(np.unique(materials)) > 3)  # more than a bare wall and floor
             and not scene.blocked(position, overhead).all()
         ):
             break

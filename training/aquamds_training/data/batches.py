@@ -17,6 +17,7 @@ from aquamds_synthesis.tensors import from_channels_last
 from aquamds_synthesis.wide.conditions import Conditions, draw_conditions, preset
 from aquamds_synthesis.wide.single import typical_range
 from aquamds_synthesis.wide.water import Scenes, submerge
+from aquamds_training import labels
 from aquamds_training.data import degrade
 from aquamds_training.data.crops import Crop, draw_crop
 from aquamds_training.data.overlays import draw_overlay, overlaid, overlaid_depth
@@ -99,7 +100,9 @@ class Batches(Dataset[list[Part]]):
         share = range(self._rank % len(samples), len(samples), self._ranks)
         if len(share) > _SHARDS * _SMALLEST_SHARD:
             share = share[item % _SHARDS :: _SHARDS]
-        chosen = [samples[share[index]] for index in rng.integers(len(share), size=count)]
+        chances = samples.variety[share] if source.by_variety else None
+        drawn = rng.choice(share, count, p=None if chances is None else chances / chances.sum())
+        chosen = [samples[index] for index in drawn]
         crops = [
             draw_crop(rng, sample, size, source.turned, source.zoom, self._snow_only)
             for sample in chosen
@@ -114,8 +117,8 @@ class Batches(Dataset[list[Part]]):
         if source.water == "paper":
             pairs = [_paper_pair(rng, crop, source.snow, self._snow_only) for crop in crops]
         elif source.water in _WIDE:
-            drawn = (draw_conditions(rng, typical_range(crop.depth)) for crop in crops)
-            conditions = [preset(one, source.water) for one in drawn]
+            waters = (draw_conditions(rng, typical_range(crop.depth)) for crop in crops)
+            conditions = [preset(one, source.water) for one in waters]
         if any(crop.normals is not None for crop in crops):
             unknown = np.zeros((*size[::-1], 3), np.float32)
             normals = [unknown if crop.normals is None else crop.normals for crop in crops]
@@ -189,7 +192,7 @@ class Batches(Dataset[list[Part]]):
         water = water.masked_fill(unknown, torch.nan).masked_fill(unseen, UNDECIDED)
         weights = (
             source.depth_weight,
-            source.kind == "simulated",
+            source.kind == "simulated" or source.labels == labels.MEASURED,
             source.kind != "photos",
             source.colour_weight,
         )

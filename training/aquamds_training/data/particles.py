@@ -56,11 +56,12 @@ def real_particles(rng: Rng, layers: list[Bytes], size: Size) -> Bytes:
 
 
 def drawn_particles(rng: Rng, image: Tensor, pixel: float) -> Tensor:
-    """Flakes, and two clouds of smaller and dimmer specks that each have a colour of their own."""
+    """Flakes, a few large bright ones at the lens, and two clouds of small, dim, coloured specks."""
     light = specks(rng, image, pixel, chance=0.35)
+    light = light + rng.uniform(1, 2.5) * specks(rng, image, 2.5 * pixel, chance=0.15, most=25)
     for _ in range(2):
         tint = np.exp(rng.normal(0, 0.35, (len(image), 3)) * rng.random((len(image), 1)))
-        tint *= np.exp(rng.uniform(-1.5, 0.2, (len(image), 1))) / tint.max(1, keepdims=True)
+        tint *= np.exp(rng.uniform(-1.8, 0.2, (len(image), 1))) / tint.max(1, keepdims=True)
         cloud = specks(rng, image, pixel * log_uniform(rng, 0.3, 0.7), chance=0.35, most=20)
         light = light + cloud * image.new_tensor(tint)[..., None, None]
     return light

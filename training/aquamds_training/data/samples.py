@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from aquamds_synthesis.rgbd import NOMINAL_DEPTH
 from aquamds_synthesis.wide.single import LEVEL
 from aquamds_training import labels
 from aquamds_training.data.particles import FAINTEST, without_particles
+from aquamds_training.data.variety import variety
 from aquamds_training.recipe import DatasetConfig
 
 LONGEST_SIDE = 512
@@ -155,6 +157,10 @@ class Samples:
             raise InputError(
                 f"{folder} holds no {source.kind} frames: images with {wanted} beside them"
             )
+
+    @cached_property
+    def variety(self) -> Floats:
+        return variety([image for image, _ in self.pairs])
 
     def __len__(self) -> int:
         return len(self.pairs)
