@@ -26,7 +26,7 @@ from aquamds_ros.ros.processor import INPUTS
 from aquamds_ros.ros.sensors import TF
 from aquamds_ros.scale.egomotion import Egomotion
 from support.rig import Rig, message_class, to_message, until
-from support.video import LOOPBACK, coded, free_port, send_udp
+from support.video import H264, LOOPBACK, coded, free_port, send_udp
 
 SIZES = {"480": (640, 480), "720": (1280, 720), "1080": (1920, 1080)}
 RATE, LEG = 30, 90  # frames a second, and frames each way
@@ -34,8 +34,6 @@ WARM_UP = 3  # seconds that are not counted
 LAST = list(topics.TOPICS)[-1]
 # From base_link to an optical frame that looks 45 degrees down.
 MOUNT = Pose.from_rotation_vector((0, np.pi / 4, 0)) @ Pose.from_quaternion((-1, 1, -1, 1))
-# As a BlueROV2's camera sends: 10 Mbit/s, with a keyframe each second.
-H264 = {"preset": "superfast", "b": "10M", "maxrate": "10M", "bufsize": "5M"}
 
 
 class Vehicle:
@@ -166,7 +164,7 @@ def soak(folder, minutes):
             moment = index % (60 * RATE)
             shift += 20 * 10**9 * (moment == 900)
             head = messages.header(stamp - shift, "camera")
-            if moment == 60 * RATE - 1:
+            if index % RATE == 0:
                 memory.append(megabytes(rig))
             if index % 3 == 0 and not 1400 <= moment < 1550:
                 vehicle.send_sensor(rig, index, head)
@@ -185,8 +183,8 @@ def soak(folder, minutes):
                 vehicle.send_frame(rig, index, head)
         until(lambda: stamp - shift in rig.arrivals[LAST])
         for name, series in zip(("resident", "private"), np.array(memory).T, strict=True):
-            growth = series[-1] / series[min(1, len(series) - 1)] - 1
-            print(f"{name} MB after each minute: {series}; growth since the second {growth:+.1%}")
+            series = series.reshape(minutes, 60)
+            print(f"{name} MB in each minute: median {np.median(series, 1)}, most {series.max(1)}")
         print(f"{counts(rig)}, clouds {len(rig.arrivals['points'])}")
 
 

@@ -15,3 +15,9 @@ def keep_freed_memory() -> None:
         mallopt(_MMAP_THRESHOLD, 2**25)  # its largest value
         mallopt(_TRIM_THRESHOLD, 2**27)
         mallopt(_ARENA_MAX, 1)  # or each thread keeps a heap of its own
+
+
+def release_freed_memory() -> None:
+    """What was kept after a larger frame or a reopened back end would otherwise stay for good."""
+    if malloc_trim := getattr(ctypes.pythonapi, "malloc_trim", None):
+        malloc_trim(0)

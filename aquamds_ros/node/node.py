@@ -12,6 +12,7 @@ from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from aquamds_ros.core.errors import AquaError, InputError
+from aquamds_ros.core.memory import release_freed_memory
 from aquamds_ros.node import parameters
 from aquamds_ros.node.inputs import Inputs
 from aquamds_ros.node.runtime import message_class, to_message
@@ -21,6 +22,7 @@ from aquamds_ros.ros.processor import Processor
 from aquamds_ros.ros.sensors import TF
 
 _TICK = 0.1  # seconds between looks at the publishers, and at whether diagnostics have changed
+_RELEASE = 15.0  # seconds between releases of memory, which slow the next frame a little
 _QUEUES = {topics.IMAGE: 2, topics.CLOUD: 2}  # DDS keeps a copy of each message in a queue
 _QUEUE = 5
 log = logging.getLogger("aquamds_ros")
@@ -65,7 +67,9 @@ class AquaNode(LifecycleNode):
             message_class(diagnostics.DIAGNOSTICS), "/diagnostics", 10
         )
         # A steady clock, since simulated time stops with a paused bag.
-        self.create_timer(_TICK, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(_TICK, self._tick, clock=steady)
+        self.create_timer(_RELEASE, release_freed_memory, clock=steady)
         self._survive_invalid_requests()
 
     def _survive_invalid_requests(self) -> None:

@@ -12,6 +12,8 @@ from types import SimpleNamespace
 import av
 
 LOOPBACK = "127.0.0.1"
+# As a BlueROV2's camera sends: 10 Mbit/s.
+H264 = {"preset": "superfast", "b": "10M", "maxrate": "10M", "bufsize": "5M"}
 _ENCODERS = {"h264": "libx264", "hevc": "libx265"}
 
 
