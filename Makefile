@@ -42,7 +42,7 @@ $(VENV)/.test: $(VENV)/.base test/requirements.txt
 
 benchmarks: $(VENV)/.test
 	set -e; for name in speed motion node commands map synthesis metric_scale metric_photos quality real_sets detector; do \
-		PYTHONPATH=test $(BIN)/python benchmarks/$$name.py --data $(DATA); done
+		$(BIN)/python benchmarks/$$name.py --data $(DATA); done
 
 # The papers' networks and ours, for equal time.
 comparisons: $(VENV)/.test

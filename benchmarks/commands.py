@@ -1,9 +1,11 @@
 """Every command, as a user runs it, on a small and a large input."""
 
+import json
 import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import closing
 from fractions import Fraction
@@ -20,7 +22,9 @@ from aquamds_ros.io.message_spec import spec_of
 from aquamds_ros.io.video_writer import VideoWriter
 from aquamds_ros.ros import messages
 from common import clip, parser, show
-from support.video import coded
+
+sys.path.append(str(Path(__file__).parents[1] / "test"))
+from support.video import H264, LOOPBACK, coded, free_port, send_udp
 
 # The peak is read from the process itself: a child's rusage starts from its parent's size.
 RUN = """
@@ -41,6 +45,7 @@ def timed(name, *words):
     peak = int(re.search(r"VmHWM:\s*(\d+)", printed)[1]) / 1e3
     figures = [time.perf_counter() - began, float(printed.split()[-1]), peak]
     show(f"{name}: seconds, of CPU, peak MB", figures, 1)
+    return printed[: printed.rindex("Name:")]
 
 
 def full_hd(source, path, count):
@@ -110,6 +115,44 @@ def replay(data, tmp):
         timed(f"run, H.264 bag of {count} with motion", "run", bag, "-o", tmp / f"out{count}")
 
 
+def _send(port, units):
+    began = time.monotonic()
+    for unit in units:
+        time.sleep(max(0, began + unit.index / RATE - time.monotonic()))
+        send_udp(port, unit)
+
+
+def stream(data, tmp):
+    """RTP on loopback, from this process. `run` joins at a keyframe, and records for a time."""
+    swim, fish = data / "sequences/reef-swim", data / "clips/batfish.mp4"
+    lens, enhanced = ("--calibration", swim / "camera.yaml"), ("--outputs=enhanced",)
+    for name, source, size, seconds, options in (
+        ("640 x 360 with motion", swim / "video.mp4", (640, 360), 6, lens),
+        ("1080p, enhanced only", fish, (1920, 1080), 14, enhanced),
+    ):
+        frames = (cv2.resize(rgb, size) for rgb in islice(clip(source), (seconds + 4) * RATE))
+        port, out = free_port(), tmp / source.stem
+        sender = threading.Thread(target=_send, args=(port, coded(frames, gop=RATE, **H264)))
+        sender.start()
+        url = f"udp://{LOOPBACK}:{port}"
+        timed(f"run, a stream of {name}", "run", url, "-o", out, f"--end={seconds}", *options)
+        sender.join()
+        written = json.loads((out / "summary.json").read_bytes())["frames"]
+        show("  frames written, of", [written, seconds * RATE])
+
+
+def adapt(data, tmp):
+    """On a clip, with the lens that `map` finds in it; and on photos, with no lens."""
+    reef, lens = data / "clips/reef.mp4", tmp / "map/camera.yaml"
+    timed("map, 9 s at 720p", "map", reef, "-o", lens.parent)
+    for name, footage, options in (
+        ("9 s at 720p, in 3 minutes", reef, ("--minutes=3", "--calibration", lens)),
+        ("246 photos, in 2 minutes", data / "underwater/med-rocks", ("--minutes=2",)),
+    ):
+        model = tmp / f"{footage.stem}.onnx"
+        print(timed(f"adapt, {name}", "adapt", footage, "-o", model, *options))
+
+
 def offline(data, tmp):
     for count in (30, 300):
         timed(
@@ -152,7 +195,7 @@ def offline(data, tmp):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (video, footage, replay, offline)}
+    parts = {part.__name__: part for part in (video, footage, replay, stream, adapt, offline)}
     options = parser(__doc__)
     options.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     args = options.parse_args()
