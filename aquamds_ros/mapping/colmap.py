@@ -1,6 +1,7 @@
 """Between this package's types and COLMAP's, whose pixel centres lie at halves."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,10 @@ def to_colmap(camera: Camera, calibrated: bool) -> pycolmap.Camera:
         params=params,
         has_prior_focal_length=calibrated,
     )
+
+
+def read_model(folder: Path) -> pycolmap.Reconstruction:
+    return pycolmap.Reconstruction(folder)
 
 
 def camera_of(model: pycolmap.Reconstruction) -> Camera:

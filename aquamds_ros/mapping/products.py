@@ -6,7 +6,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pycolmap
 
 from aquamds_ros.core.arrays import Floats, size_of
 from aquamds_ros.core.files import atomic
@@ -17,7 +16,7 @@ from aquamds_ros.io.manifest import Manifest
 from aquamds_ros.io.trajectory import tum_line
 from aquamds_ros.mapping import metric_scale, planes, rasters
 from aquamds_ros.mapping.adjustment import ASSUMED_FOCAL_STD
-from aquamds_ros.mapping.colmap import SparseMap
+from aquamds_ros.mapping.colmap import SparseMap, read_model
 from aquamds_ros.mapping.depth_maps import DepthMaps
 from aquamds_ros.mapping.export import write_colmap
 from aquamds_ros.mapping.features import is_repetitive
@@ -51,7 +50,7 @@ class Products:
     ) -> None:
         self._footage, self._views, self._folder = footage, views, folder
         (self._focal_std, self._bridges), self._reference = assumed, reference
-        self._sparse = sparse = SparseMap(pycolmap.Reconstruction(folder))
+        self._sparse = sparse = SparseMap(read_model(folder))
         sparse.move(
             Pose(), 1 / float(np.median([np.median(sparse.depths(i)) for i in sparse.poses]))
         )

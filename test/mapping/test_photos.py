@@ -67,6 +67,27 @@ def test_the_mesh_is_the_seabed_in_one_piece_facing_up(dive):
     assert 1.01 < dive.report["rugosity"] < 1.25  # the truth is 1.03
 
 
+def test_the_map_labels_its_photos_with_their_true_depth(dive, tmp_path):
+    pytest.importorskip("trimesh")
+    from aquamds_training import labels
+    from aquamds_training.label_map import label_map
+
+    label_map(dive.folder, dive.out, tmp_path)
+    assert not (tmp_path / "9.jpg").exists()
+    for n in (2, 6):
+        depth = labels.read_label(labels.depth_path(tmp_path / f"{n}.jpg", labels.MEASURED))
+        known = np.isfinite(depth)
+        looks = np.dstack([CAMERA.rays(labels.SIZE), np.ones_like(depth)])[known]
+        misses = []
+        for guess in (depth[known], np.ones(known.sum())):  # the label, and a flat map
+            for_each_unit = []
+            for unit in ALTITUDE * np.linspace(0.8, 1.2, 81):
+                x, y, z = dive.poses[n].transform(looks * unit * guess[:, None]).T
+                for_each_unit.append(np.abs(z - dive.seabed.height(x, y)).mean())
+            misses.append(min(for_each_unit))
+        assert known.mean() > 0.8 and misses[0] < 0.4 * misses[1]
+
+
 def test_the_rasters_lie_where_their_tags_say(dive):
     heights, x, y, unit = read_raster(dive.out / "elevation.tif")
     known = np.isfinite(heights)

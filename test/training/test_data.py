@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 torch = pytest.importorskip("torch")
 from aquamds_ros.io.images import write_image
+from aquamds_training import labels
 from aquamds_training.data.batches import UNDECIDED, Batches
 from aquamds_training.data.particles import without_particles
 from aquamds_training.data.variety import copies, variety
@@ -36,6 +37,17 @@ def test_shots_of_one_site_count_for_less_and_a_scoring_image_is_found_again(tmp
     assert weights[:9].sum() == pytest.approx(3 * weights[9], rel=0.1)
     write_image(tmp_path / "scoring.jpg", cv2.resize(texture(4, colours[4]), (400, 300)))
     assert copies(paths, [tmp_path / "scoring.jpg"]) == {paths[4]}
+
+
+def test_a_lone_site_is_drawn_more_often_than_its_size_would_have_it(tmp_path):
+    for index, colour in enumerate([(20, 150, 120)] * 16 + [(200, 60, 40)]):
+        write_image(tmp_path / f"{index}.png", texture(index, colour))
+        labels.write_label(tmp_path / f"{index}.png", "zoe", np.ones((8, 8), np.float32))
+    source = DatasetConfig(
+        kind="photos", folder=str(tmp_path), water="none", count=400, by_variety=True
+    )
+    (part,) = Batches(Recipe(network="compact", size=(16, 16), steps=1, data=[source]))[0]
+    assert float((part.image[:, 0, 0, 0] > 60).float().mean()) == pytest.approx(1 / 5, abs=0.06)
 
 
 def test_particles_are_taken_from_water_but_not_grain_ropes_or_laser_dots():

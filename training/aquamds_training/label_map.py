@@ -7,14 +7,13 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import pycolmap
 import trimesh
 
 from aquamds_ros import Camera
 from aquamds_ros.core.arrays import Floats, size_of
 from aquamds_ros.core.pose import Pose
 from aquamds_ros.io.images import read_image, write_image
-from aquamds_ros.mapping.colmap import camera_of, pose_of
+from aquamds_ros.mapping.colmap import camera_of, pose_of, read_model
 from aquamds_synthesis import rgbd
 from aquamds_synthesis.dataset import write_json
 from aquamds_training import labels
@@ -35,7 +34,7 @@ def mesh_depth(mesh: trimesh.Trimesh, camera: Camera, world_from_camera: Pose) -
 
 
 def label_map(photos: Path, site: Path, output: Path) -> None:
-    model = pycolmap.Reconstruction(site / "colmap")
+    model = read_model(site / "colmap")
     mesh, camera = trimesh.load_mesh(site / "mesh.ply", process=False), camera_of(model)
     for view in map(model.image, model.reg_image_ids()):
         depth = mesh_depth(mesh, camera, pose_of(view))

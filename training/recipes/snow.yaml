@@ -2,7 +2,7 @@
 network: snow
 start_from: ["{runs}/released.safetensors"]
 size: [96, 96]
-minutes: 20
+steps: 3000
 ema: 0.995
 optimiser: {learning_rate: 0.005, weight_decay: 0.01}
 data:

@@ -56,7 +56,7 @@ def real_particles(rng: Rng, layers: list[Bytes], size: Size) -> Bytes:
 
 
 def drawn_particles(rng: Rng, image: Tensor, pixel: float) -> Tensor:
-    """Flakes, a few large bright ones at the lens, and two clouds of small, dim, coloured specks."""
+    """Flakes, a few large ones at the lens, and two clouds of small, dim, coloured specks."""
     light = specks(rng, image, pixel, chance=0.35)
     light = light + rng.uniform(1, 2.5) * specks(rng, image, 2.5 * pixel, chance=0.15, most=25)
     for _ in range(2):
