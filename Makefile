@@ -4,7 +4,8 @@ DATA ?= data
 BIN := $(VENV)/bin
 AQUAMDS := $(BIN)/python -m aquamds_ros
 # glibc would hand each large tensor back to the kernel, and training would fault it in again.
-TRAIN := MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_THRESHOLD_=1000000000 $(AQUAMDS) train
+MALLOC := MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_THRESHOLD_=1000000000
+TRAIN := $(MALLOC) $(AQUAMDS) train
 
 .PHONY: demo test test-humble test-jetson benchmarks weights comparisons gpu-train gpu-check demo-dive
 
@@ -52,27 +53,43 @@ comparisons: $(VENV)/.test
 
 # These three install nothing. For a machine's own Python, pass BIN=<its folder>.
 # Every step resumes, so run it again after an interruption.
-FRAMES ?= 2200
-TANKS ?= 500
-CROPS ?= 0
+RELEASE := ac30e94
+FRAMES ?= 5000
+EXTRA_FRAMES ?= 1200
+CROPS ?= 5000
 LOADERS ?= 0
-PHOTOS ?= underwater
-weights:
+STUDENT ?= $(BIN)/torchrun --nproc-per-node 2 --master-addr 127.0.0.1 -m aquamds_ros train --compile
+RECIPE = --data $(DATA) --loaders $(LOADERS) training/recipes
+
+runs/released.safetensors:
+	mkdir -p runs
+	git show $(RELEASE):aquamds_ros/models/aquamds.safetensors > $@.partial
+	mv $@.partial $@
+
+runs/measured/%:
+	$(AQUAMDS) map $(DATA)/surveys/$* -o runs/maps/$* --overwrite
+	$(BIN)/python -m aquamds_training.label_map $(DATA)/surveys/$* runs/maps/$* -o runs/maps/$*.labels
+	mkdir -p runs/measured
+	mv runs/maps/$*.labels $@
+
+weights: runs/released.safetensors runs/measured/skerki runs/measured/haltbrekken
 	$(AQUAMDS) simulate -o runs/simulated --frames $(FRAMES) --seed 1
-	$(AQUAMDS) simulate -o runs/tanks --frames $(TANKS) --seed 2 --terrain tank
-	$(BIN)/python -m aquamds_training.label_crops $(addprefix $(DATA)/,$(PHOTOS)) -o runs/labelled \
-		--crops $(CROPS) --loaders $(LOADERS) --exclude $(DATA)/snow \
-		--down-looking posidonia uib-seabed aqualoc skerki haltbrekken
-	$(TRAIN) training/recipes/snow.yaml --data $(DATA) --loaders $(LOADERS) $(SNOW)
-	$(TRAIN) training/recipes/shipped.yaml --data $(DATA) --loaders $(LOADERS) $(OPTIONS)
+	$(AQUAMDS) simulate -o runs/tanks --frames $(EXTRA_FRAMES) --seed 2 --terrain tank
+	$(AQUAMDS) simulate -o runs/down --frames $(EXTRA_FRAMES) --seed 3 --look down --roll 180
+	$(TRAIN) $(RECIPE)/teacher.yaml $(TEACHER)
+	$(BIN)/python -m aquamds_training.label_crops $(DATA)/underwater $(DATA)/unlabelled -o runs/labelled \
+		--teacher runs/teacher --crops $(CROPS) --loaders $(LOADERS) --exclude $(DATA)/snow \
+		--down-looking posidonia uib-seabed aqualoc
+	$(TRAIN) $(RECIPE)/snow.yaml $(SNOW)
+	$(MALLOC) $(STUDENT) $(RECIPE)/shipped.yaml $(OPTIONS)
 	$(AQUAMDS) export runs/shipped --snow runs/snow -o runs/aquamds.onnx --with-weights --overwrite
 
 GRAPHED := --set cuda_graph=true --set batches_at_once=8
 gpu-train:
-	$(MAKE) weights FRAMES=24000 TANKS=3000 CROPS=40000 LOADERS=12 \
-		PHOTOS="underwater unlabelled surveys/skerki surveys/haltbrekken" \
-		SNOW="$(GRAPHED) --set batch_factor=2 --minutes 3" \
-		OPTIONS="$(GRAPHED) --set batch_factor=8 --set optimiser.learning_rate=0.002 --minutes 13"
+	$(MAKE) weights FRAMES=24000 EXTRA_FRAMES=3000 CROPS=40000 LOADERS=12 STUDENT="$(AQUAMDS) train" \
+		TEACHER="--set batch_factor=8 --set options.frozen_layers=4 --minutes 3" \
+		SNOW="$(GRAPHED) --set batch_factor=2 --minutes 2" \
+		OPTIONS="$(GRAPHED) --set batch_factor=8 --set optimiser.learning_rate=0.002 --minutes 11"
 
 gpu-check:
 	$(BIN)/python -m pytest -m gpu test/runtime/test_tensorrt.py test/training/test_gpu.py

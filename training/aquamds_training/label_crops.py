@@ -1,37 +1,38 @@
-"""Labels zoomed and turned crops of real photos afresh, with ZoeDepth.
+"""Labels real photos, and zoomed and turned crops of them afresh, with our own teacher.
 
 A crop's own label differs from that part of the whole photo's: it has more detail, and no horizon
-that the crop cannot see. OUT/whole gets each photo, with its own label if it has one, and
-OUT/crops gets the crops. Down-looking photos and their crops go to OUT/down, so that training can
-turn them any way up. Run it again to resume.
+that the crop cannot see. OUT/whole gets each photo, OUT/crops the crops, and OUT/down both for
+down-looking photos, which training can turn any way up. Run it again to resume.
 """
 
 import argparse
 import math
-import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from aquamds_ros.core.arrays import Bytes, Floats, Size, size_of
-from aquamds_ros.core.files import atomic
+from aquamds_ros.core.images import shrink
+from aquamds_ros.inference.model import MAP_SIZE
 from aquamds_ros.io.images import find_images, read_image, write_image
 from aquamds_synthesis import rgbd
 from aquamds_synthesis.draws import Rng, log_uniform, sometimes
-from aquamds_training import labels
+from aquamds_synthesis.tensors import resize, to_batch
+from aquamds_training import checkpoints, labels
 from aquamds_training.data.samples import shrunk, split
 from aquamds_training.data.variety import copies, variety
-from aquamds_training.teachers.hugging_face import ZoeDepth
+from aquamds_training.devices import best_device, bfloat16
 
-_BATCH = 32
+_WIDTH = 352  # of a crop
+_BATCH = 8
 _SMALLEST = 0.45  # of the largest crop that fits; the photos are too small for more zoom
+_SURE, _MOSTLY = 2.0, 0.9  # a logit of open water, and the share of an image that must reach it
 
 
 class Job(NamedTuple):
@@ -43,7 +44,7 @@ class Job(NamedTuple):
 
 def draw_window(rng: Rng, photo: Size, down_looking: bool) -> tuple[Floats, Size]:
     """The affine map from a crop's pixels to the photo's, and the crop's size."""
-    size = ZoeDepth.SIZE[0], round(ZoeDepth.SIZE[0] / log_uniform(rng, 1.2, 1.7))
+    size = _WIDTH, round(_WIDTH / log_uniform(rng, 1.2, 1.7))
     angle = rng.uniform(0, math.tau) if down_looking else sometimes(rng, 0.5, rng.normal(0, 0.2))
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     turn[:, 0] *= rng.choice([-1, 1])
@@ -74,7 +75,7 @@ class _Crops(Dataset[Tensor]):
         write_image(job.target, rgb)
         if water is not None:
             write_image(rgbd.beside(job.target, "water.png"), cv2.resize(water, labels.SIZE))
-        return ZoeDepth.prepared(rgb)
+        return to_batch([shrink(rgb, MAP_SIZE)])[0]
 
 
 def plan(photos: list[Path], count: int, down_looking: list[str], output: Path) -> list[Job]:
@@ -97,40 +98,30 @@ def plan(photos: list[Path], count: int, down_looking: list[str], output: Path) 
     ]
 
 
-def _copy_labelled(job: Job) -> None:
-    job.target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(job.photo, job.target)
-    for ending in ("water.png", "zoe.png"):
-        if (path := rgbd.beside(job.photo, ending)).exists():
-            with atomic(rgbd.beside(job.target, ending)) as partial:
-                shutil.copyfile(path, partial)
+def _write_label(job: Job, log_depth: Floats, water_logit: Floats) -> None:
+    """A photo's own mask outranks the teacher's, which is kept only if it is sure of it."""
+    mask, zoe = rgbd.beside(job.target, "water.png"), labels.depth_path(job.photo, "zoe")
+    if not mask.exists() and (np.abs(water_logit) > _SURE).mean() > _MOSTLY:
+        write_image(mask, (water_logit > 0) * np.uint8(255))
+    depth = np.exp(log_depth)
+    # The two teachers' errors differ. But ZoeDepth tilts a view from above like a floor ahead.
+    if job.seed is None and zoe.exists() and not job.down_looking:
+        depth = np.sqrt(depth * cv2.resize(labels.read_label(zoe), labels.SIZE))
+    labels.write_label(job.target, labels.BEST, depth)
 
 
-def label_crops(jobs: list[Job], weights: str, loaders: int) -> None:
-    for job in jobs:
-        if job.seed is None and labels.depth_path(job.photo, "zoe").exists():
-            _copy_labelled(job)
-    jobs = [job for job in jobs if not labels.depth_path(job.target, "zoe").exists()]
-    if not jobs:
-        return
-    teacher = ZoeDepth(weights)
-    jobs.sort(key=lambda job: (job.seed is not None, job.down_looking))
-    groups = [range(at, min(at + _BATCH, len(jobs))) for at in range(0, len(jobs), _BATCH)]
-    loader = DataLoader(_Crops(jobs), batch_sampler=list(map(list, groups)), num_workers=loaders)
-    with ThreadPoolExecutor(4) as pool:
-        written = []
-        for group, pixels in zip(tqdm(groups, mininterval=5), loader, strict=True):
-            depth = teacher.depths(pixels, labels.SIZE)
-            # The teacher expects the top of an image to be far. Seen from above, there is no top.
-            if rows := [row for row, index in enumerate(group) if jobs[index].down_looking]:
-                turned = teacher.depths(pixels[rows].flip(2, 3), labels.SIZE).flip(1, 2)
-                depth[rows] = (depth[rows] * turned).sqrt()
-            written += [
-                pool.submit(labels.write_label, jobs[index].target, "zoe", values)
-                for index, values in zip(group, depth.cpu().numpy(), strict=True)
-            ]
-        for future in written:
-            future.result()
+@torch.no_grad()
+def label_crops(jobs: list[Job], teacher: nn.Module, loaders: int = 0) -> None:
+    jobs = [job for job in jobs if not labels.depth_path(job.target, labels.BEST).exists()]
+    device = best_device()
+    teacher.to(device)
+    groups = [list(range(at, min(at + _BATCH, len(jobs)))) for at in range(0, len(jobs), _BATCH)]
+    loader = DataLoader(_Crops(jobs), batch_sampler=groups, num_workers=loaders)
+    for group, images in zip(tqdm(groups, mininterval=5), loader, strict=True):
+        with bfloat16(device):
+            maps = torch.cat(teacher(images.to(device))[:2], 1)
+        for index, both in zip(group, resize(maps, labels.SIZE[::-1]).cpu().numpy(), strict=True):
+            _write_label(jobs[index], *both)
 
 
 def main() -> None:
@@ -141,7 +132,7 @@ def main() -> None:
     parser.add_argument("--down-looking", nargs="*", default=[], help="subfolders of seabed only")
     parser.add_argument("--exclude", type=Path, help="scoring images, whose copies are left out")
     parser.add_argument("--held-out", type=float, default=0.1, help="as in a recipe")
-    parser.add_argument("--weights", default="Intel/zoedepth-nyu-kitti")
+    parser.add_argument("--teacher", type=Path, required=True, help="a run of teacher.yaml")
     parser.add_argument("--loaders", type=int, default=0)
     args = parser.parse_args()
     torch.backends.cudnn.benchmark = True
@@ -151,7 +142,7 @@ def main() -> None:
         excluded = copies(photos, list(find_images(args.exclude).values()))
         photos = [photo for photo in photos if photo not in excluded]
     jobs = plan(photos, args.crops, args.down_looking, args.output)
-    label_crops(jobs, args.weights, args.loaders)
+    label_crops(jobs, checkpoints.load_network(args.teacher)[0], args.loaders)
 
 
 if __name__ == "__main__":

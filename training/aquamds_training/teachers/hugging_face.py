@@ -10,7 +10,7 @@ from torch.nn import functional
 from transformers import DepthAnythingForDepthEstimation, ZoeDepthForDepthEstimation
 
 from aquamds_ros import Camera
-from aquamds_ros.core.arrays import Bytes, Size
+from aquamds_ros.core.arrays import Bytes
 from aquamds_ros.inference.model import MAP_SIZE
 from aquamds_synthesis.tensors import to_batch
 from aquamds_training.devices import best_device, bfloat16
@@ -58,26 +58,18 @@ class ZoeDepth:
         if len(self._model.config.bin_configurations) > 1:
             self._model.metric_head.register_forward_hook(_every_head, with_kwargs=True)
 
-    def __call__(self, rgb: Bytes, camera: Camera) -> Estimate:
-        return estimate_of(self.depths(self.prepared(rgb)[None], MAP_SIZE)[0].cpu().numpy(), camera)
-
-    @classmethod
-    def prepared(cls, rgb: Bytes) -> Tensor:
-        """3 x H x W bytes."""
-        image = cv2.resize(rgb, cls.SIZE, interpolation=cv2.INTER_AREA)
-        low, high = np.percentile(image[::2, ::2], (0.5, 99.5), axis=(0, 1))
-        table = (np.arange(256)[:, None, None] - low) * 255 / np.maximum(high - low, 1)
-        stretched = cv2.LUT(image, table.clip(0, 255).round().astype(np.uint8))
-        return torch.from_numpy(stretched).permute(2, 0, 1)
-
     @torch.no_grad()
-    def depths(self, images: Tensor, size: Size) -> Tensor:
-        """B x h x w, for a batch of prepared images."""
-        pixels = functional.pad(images.to(self._device) / 127.5 - 1, [self.PADDING] * 4, "reflect")
+    def __call__(self, rgb: Bytes, camera: Camera) -> Estimate:
+        image = cv2.resize(rgb, self.SIZE, interpolation=cv2.INTER_AREA)
+        low, high = np.percentile(image[::2, ::2], (0.5, 99.5), axis=(0, 1))
+        stretched = ((image - low) / np.maximum(high - low, 1)).clip(0, 1)
+        pixels = to_batch([2 * stretched - 1], self._device)
         with bfloat16(self._device):
-            depth = self._model(pixels).predicted_depth.float()
+            padded = functional.pad(pixels, [self.PADDING] * 4, "reflect")
+            depth = self._model(padded).predicted_depth.float()
         inside = slice(self.PADDING, -self.PADDING)
-        return functional.adaptive_avg_pool2d(depth[:, inside, inside], size[::-1]).clamp(min=1e-3)
+        depth = functional.adaptive_avg_pool2d(depth[:, inside, inside], MAP_SIZE[::-1])
+        return estimate_of(depth[0].clamp(min=1e-3).cpu().numpy(), camera)
 
 
 def _every_head(
