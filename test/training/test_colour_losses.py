@@ -47,11 +47,9 @@ def test_a_fault_raises_its_own_term(photo, name, fault):
     assert terms(photo, **fault)[name] > 1.5 * terms(photo)[name] + 0.01
 
 
-def test_a_red_thing_stays_red_and_sediment_does_not_go_yellow_green(photo):
+def test_a_red_thing_stays_red(photo):
     red = photo * channels(1, 0.3, 0.4)
     assert terms(red, gain=channels(0.4, 1, 0.7))["cast"] > terms(red)["cast"] + 0.01
-    green = photo * channels(0.8, 1, 1)
-    assert terms(green, gain=channels(1, 1, 0.85))["cast"] > terms(green)["cast"] + 0.01
 
 
 def test_a_dark_photo_must_be_brightened_and_a_bright_one_need_not(photo):

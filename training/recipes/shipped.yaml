@@ -2,11 +2,11 @@
 # in two processes, so that a batch is 32.
 network: compact
 start_from: ["{runs}/released.safetensors"]
-steps: 8000
+steps: 7000
 seed: 3
 ema: 0.998
 optimiser: {learning_rate: 0.0012, encoder_factor: 0.8, weight_decay: 0.05, decay_from: 0.3, warm_up: 0.01}
-loss: {normals: 0.6, open_water: 0.6, ignore_worst: 0.02}
+loss: {normals: 0.6, open_water: 0.8, ignore_worst: 0.02}
 data:
   # Exact geometry.
   - {kind: simulated, folder: "{runs}/simulated", water: wide, count: 3.4, turned: 0.1, overlays: 0.08, colour_weight: 0.9}

@@ -59,6 +59,7 @@ def jitter(rng: Rng, image: Tensor, depth: Tensor) -> Tensor:
         rng.uniform((0.2, 0.6, 0.6), 1.2, (count, 3)), image
     )
     gains = np.exp(rng.normal(0, 0.1, (count, 3)) + rng.normal(-0.2, 0.3, (count, 1)).clip(max=0.2))
+    gains *= [[1 - sometimes(rng, 0.15, rng.uniform(0.3, 0.7))] for _ in range(count)]  # gloom
     gains[:, 0] *= [1 - sometimes(rng, 0.3, rng.random()) for _ in range(count)]
     gamma = _drawn(np.exp(rng.normal(0.05, 0.22, count)), image)
     image = ((torch.lerp(image, veil, far) + 1e-3).log() * gamma).exp() * _drawn(gains, image)

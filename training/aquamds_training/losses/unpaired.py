@@ -17,14 +17,13 @@ from aquamds_training.recipe import Loss
 
 _HAZE_DETAIL, _CLEAR_DETAIL = 0.002, 0.007  # the local contrast of bare haze, and of a surface
 # A region's red and blue, over its green. Each pair is for a clear surface, then a hazy one.
-_LEAST_RED, _MOST_BLUE = (1.05, 0.75), (0.93, 1.13)
-_LEAST_RED_AND_BLUE = (0.98, 0.9)  # their mean: taking blue away without red makes yellow-green
+_LEAST_RED, _MOST_BLUE = (1.07, 0.75), (0.89, 1.13)
 _MOST_RED, _LEAST_BLUE = 1.14, 0.75
 _REDNESS_KEPT = 0.7  # no water makes a thing red, so that is its own colour
-_WATER_SATURATION = 0.85  # what open water keeps of its colour
+_WATER_SATURATION = 0.95  # what open water keeps of its colour
 _GOOD_CONTRAST = 0.17  # the luminance's standard deviation in a clear photo
 _MOST_CONTRAST_GAIN = (1.75, 1.15)  # clear, hazy: what has no texture would gain only noise
-_HUE_GAIN = 1.15  # on colour differences between neighbours; more paints blotches on sand
+_HUE_GAIN = 1.2  # on colour differences between neighbours; more paints blotches on sand
 _GOOD_EXPOSURE, _EXPOSURE_GAINS = 0.45, (0.85, 2.0)  # a photo goes half way to the first
 _MOST_BRIGHTENING = 2.4  # of any one pixel
 # Red that was never recorded: over the other channels, and as a gain on what red there was.
@@ -94,9 +93,8 @@ def _cast(batch: Batch, enhanced: Tensor, clarity: Tensor) -> Tensor:
     too_cold = (_by(clear, _LEAST_RED) * green + _REDNESS_KEPT * redness - red).relu()
     too_cold = too_cold + (blue - _by(clear, _MOST_BLUE) * green - redness / 2).relu()
     too_warm = (red - _MOST_RED * green - 2 * redness).relu()
-    too_green = (_by(clear, _LEAST_RED_AND_BLUE) * green - (red + blue) / 2).relu()
     too_yellow = (_LEAST_BLUE * green - blue).relu()
-    cast = masked_mean(too_cold + 2 * too_warm + 3 * too_green + too_yellow, weight)
+    cast = masked_mean(too_cold + 2 * too_warm + too_yellow, weight)
     drift = enhanced - luminance(enhanced) - _WATER_SATURATION * (image - luminance(image))
     return cast + 5 * _mean(drift.abs() * open_water)
 
