@@ -9,7 +9,7 @@ from PIL import Image
 
 from aquamds_ros.core.camera import Camera
 from aquamds_ros.io.calibration import read_camera, write_calibration
-from aquamds_ros.io.images import write_image
+from aquamds_ros.io.images import read_image, write_image
 from support.maps import align, read_mesh, read_raster, read_summary, read_trajectory
 from support.seabed import ALTITUDE, Seabed, looking_down, tum_rows
 
@@ -74,7 +74,8 @@ def test_the_map_labels_its_photos_with_their_true_depth(dive, tmp_path):
 
     label_map(dive.folder, dive.out, tmp_path)
     assert not (tmp_path / "9.jpg").exists()
-    for n in (2, 6):
+    for n in (2, 4):
+        assert read_image(tmp_path / f"{n}.jpg").shape[1::-1] == CAMERA.size
         depth = labels.read_label(labels.depth_path(tmp_path / f"{n}.jpg", labels.MEASURED))
         known = np.isfinite(depth)
         looks = np.dstack([CAMERA.rays(labels.SIZE), np.ones_like(depth)])[known]

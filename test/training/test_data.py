@@ -12,7 +12,7 @@ from aquamds_training import labels
 from aquamds_training.data.batches import UNDECIDED, Batches
 from aquamds_training.data.particles import without_particles
 from aquamds_training.data.variety import copies, variety
-from aquamds_training.label_crops import draw_window
+from aquamds_training.label_crops import draw_window, label_crops, plan
 from aquamds_training.recipe import DatasetConfig, Recipe
 
 
@@ -48,6 +48,27 @@ def test_a_lone_site_is_drawn_more_often_than_its_size_would_have_it(tmp_path):
     )
     (part,) = Batches(Recipe(network="compact", size=(16, 16), steps=1, data=[source]))[0]
     assert float((part.image[:, 0, 0, 0] > 60).float().mean()) == pytest.approx(1 / 5, abs=0.06)
+
+
+def test_whole_photos_blend_two_teachers_and_crops_and_views_from_above_do_not(tmp_path):
+    photos = [tmp_path / site / "0.jpg" for site in ("reef", "survey")]
+    ramp = np.geomspace(4, 1, 128, dtype=np.float32)[:, None].repeat(176, 1)
+    for index, photo in enumerate(photos):
+        write_image(photo, texture(index, (20 + 180 * index, 150, 120)))
+        labels.write_label(photo, "zoe", ramp)
+
+    class FlatAndSolid(torch.nn.Module):
+        def forward(self, images):
+            return 0 * images[:, :1], 0 * images[:, :1] - 5
+
+    label_crops(plan(photos, 2, ["survey"], out := tmp_path / "out"), FlatAndSolid())
+    spans = {
+        path.relative_to(out).as_posix(): np.ptp(np.log(labels.read_label(path)))
+        for path in out.rglob("*.label-best.png")
+    }
+    assert spans.pop("whole/reef/0.label-best.png") == pytest.approx(np.log(2), abs=0.01)
+    assert sorted(name.split("/")[0] for name in spans) == ["crops", "down", "down"]
+    assert not any(spans.values()) and len(list(out.rglob("*.water.png"))) == 4
 
 
 def test_particles_are_taken_from_water_but_not_grain_ropes_or_laser_dots():

@@ -12,8 +12,11 @@ import trimesh
 from aquamds_ros import Camera
 from aquamds_ros.core.arrays import Floats, size_of
 from aquamds_ros.core.pose import Pose
-from aquamds_ros.io.images import read_image, write_image
+from aquamds_ros.io.images import write_image
+from aquamds_ros.io.sources import Frame, Selection
 from aquamds_ros.mapping.colmap import camera_of, pose_of, read_model
+from aquamds_ros.mapping.footage import Footage
+from aquamds_ros.settings import Settings
 from aquamds_synthesis import rgbd
 from aquamds_synthesis.dataset import write_json
 from aquamds_training import labels
@@ -36,11 +39,17 @@ def mesh_depth(mesh: trimesh.Trimesh, camera: Camera, world_from_camera: Pose) -
 def label_map(photos: Path, site: Path, output: Path) -> None:
     model = read_model(site / "colmap")
     mesh, camera = trimesh.load_mesh(site / "mesh.ply", process=False), camera_of(model)
-    for view in map(model.image, model.reg_image_ids()):
+    footage = Footage(photos, {}, Selection(), Settings())  # it turns photos as the map did
+    for frame in footage.events(Selection()):
+        if not isinstance(frame, Frame) or frame.path is None:
+            continue
+        name = frame.path.relative_to(photos).as_posix()
+        if (view := model.find_image_with_name(name)) is None:
+            continue
         depth = mesh_depth(mesh, camera, pose_of(view))
         if np.isfinite(depth).mean() < _LEAST_COVERED:
             continue
-        rgb, target = shrunk(read_image(photos / view.name)), output / view.name
+        rgb, target = shrunk(frame.rgb), output / name
         write_image(target, rgb)
         write_json(rgbd.beside(target, "json"), rgbd.intrinsics(camera.resized(size_of(rgb))))
         write_image(rgbd.beside(target, "water.png"), np.zeros(depth.shape, np.uint8))

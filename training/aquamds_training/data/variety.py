@@ -41,7 +41,7 @@ def variety(photos: list[Path]) -> Floats:
         regions = [cv2.resize(thumbnail, (2, 2), interpolation=cv2.INTER_AREA)]
         regions += [thumbnail.std((0, 1)), np.abs(_detail(thumbnail, 1)).mean(keepdims=True)]
         looks.append(np.log(np.concatenate([x.ravel() for x in regions]) + 3))
-    scaled = np.array(looks) / (np.std(looks, 0) + 1e-6) / _LIKENESS
+    scaled = (looks - np.mean(looks, 0)) / (np.std(looks, 0) + 1e-6) / _LIKENESS
     squares = (scaled**2).sum(1)
     distances = (squares[:, None] + squares - 2 * scaled @ scaled.T) / scaled.shape[1]
     return np.exp(-2 * distances).sum(1) ** -0.5
