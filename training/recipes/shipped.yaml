@@ -2,7 +2,7 @@
 # in two processes, so that a batch is 32.
 network: compact
 start_from: ["{runs}/released.safetensors"]
-steps: 7000
+steps: 6400
 seed: 3
 ema: 0.998
 optimiser: {learning_rate: 0.0012, encoder_factor: 0.8, weight_decay: 0.05, decay_from: 0.3, warm_up: 0.01}

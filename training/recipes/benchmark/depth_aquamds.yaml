@@ -1,6 +1,6 @@
 # The paper's student for a short, equal time. Its own rate and batch would barely move in that.
 network: aquamds
-minutes: 3
+minutes: 2
 ema: 0.9
 optimiser: {name: adam, learning_rate: 0.0003, weight_decay: 0, warm_up: 0.1}
 loss: {normals: 1}

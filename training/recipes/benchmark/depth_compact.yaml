@@ -1,7 +1,7 @@
 # Our network, for the same time and on the same labels as depth_aquamds.yaml.
 network: compact
 pretrained: true
-minutes: 3
+minutes: 2
 ema: 0.9
 optimiser: {encoder_factor: 0.5, warm_up: 0.1}
 data:

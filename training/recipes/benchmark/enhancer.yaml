@@ -2,7 +2,7 @@
 network: compact
 pretrained: true
 start_from: ["{runs}/enhancer_snow"]
-minutes: 2
+minutes: 1.33
 ema: 0.9
 optimiser: {encoder_factor: 0.5, warm_up: 0.1}
 data:

@@ -1,6 +1,6 @@
 # Our enhancer in PHISWID's benchmark, first part: the snow finder.
 network: snow
-minutes: 1
+minutes: 0.67
 size: [96, 96]
 ema: 0.98
 optimiser: {learning_rate: 0.006, weight_decay: 0.01}

@@ -1,6 +1,6 @@
 # PHISWID's benchmark: Trans(P'), which never sees snow.
 network: uformer
-minutes: 3
+minutes: 2
 size: [512, 384]
 patch: 128
 ema: 0.9
