@@ -7,6 +7,7 @@ down-looking photos, which training can turn any way up. Run it again to resume.
 
 import argparse
 import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import BatchSampler, DataLoader, Dataset
 from tqdm import tqdm
 
 from aquamds_ros.core.arrays import Bytes, Floats, Size, size_of
@@ -27,10 +28,11 @@ from aquamds_synthesis.tensors import resize, to_batch
 from aquamds_training import checkpoints, labels
 from aquamds_training.data.samples import shrunk, split
 from aquamds_training.data.variety import copies, variety
-from aquamds_training.devices import best_device, bfloat16
+from aquamds_training.devices import best_device
+from aquamds_training.teachers.checkpoint import with_mirror
 
 _WIDTH = 352  # of a crop
-_BATCH = 8
+_BATCH = {"cpu": 4, "cuda": 96}
 _SMALLEST = 0.45  # of the largest crop that fits; the photos are too small for more zoom
 _SURE, _MOSTLY = 2.0, 0.9  # a logit of open water, and the share of an image that must reach it
 
@@ -115,13 +117,12 @@ def label_crops(jobs: list[Job], teacher: nn.Module, loaders: int = 0) -> None:
     jobs = [job for job in jobs if not labels.depth_path(job.target, labels.BEST).exists()]
     device = best_device()
     teacher.to(device)
-    groups = [list(range(at, min(at + _BATCH, len(jobs)))) for at in range(0, len(jobs), _BATCH)]
+    groups = list(BatchSampler(range(len(jobs)), _BATCH[device.type], drop_last=False))
     loader = DataLoader(_Crops(jobs), batch_sampler=groups, num_workers=loaders)
-    for group, images in zip(tqdm(groups, mininterval=5), loader, strict=True):
-        with bfloat16(device):
-            maps = torch.cat(teacher(images.to(device))[:2], 1)
-        for index, both in zip(group, resize(maps, labels.SIZE[::-1]).cpu().numpy(), strict=True):
-            _write_label(jobs[index], *both)
+    with ThreadPoolExecutor() as pool:
+        for group, images in zip(tqdm(groups, mininterval=5), loader, strict=True):
+            maps = resize(with_mirror(teacher, images.to(device)), labels.SIZE[::-1]).cpu().numpy()
+            list(pool.map(_write_label, [jobs[index] for index in group], maps[:, 0], maps[:, 1]))
 
 
 def main() -> None:

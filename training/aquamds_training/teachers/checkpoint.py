@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from aquamds_ros import Camera, Pipeline
 from aquamds_ros.core.arrays import Bytes, size_of
@@ -26,6 +26,14 @@ def open_checkpoint(path: Path) -> Estimator:
     if isinstance(network, Compact):
         return of_pipeline(Pipeline(backend=TorchBackend(Deployed(network).eval())))
     return _Network(network, notes["network"])
+
+
+def with_mirror(network: nn.Module, images: Tensor) -> Tensor:
+    """Log depth and open water's logit. A teacher can afford a second look, in the mirror."""
+    with bfloat16(images.device):
+        maps = torch.cat(network(torch.cat([images, images.flip(3)]))[:2], 1)
+    direct, mirrored = maps.chunk(2)
+    return (direct + mirrored.flip(3)) / 2
 
 
 class _Network:
@@ -51,10 +59,7 @@ class _Network:
             return estimate_of(
                 depth, camera, prediction.normals[0][0].permute(1, 2, 0).cpu().numpy()
             )
-        # A teacher can afford a second look, in the mirror.
-        with bfloat16(self._device):
-            both = torch.cat(self._network(torch.cat([image, image.flip(3)]))[:2], 1)
-        log_depth, water_logit = resize((both[:1] + both[1:].flip(3)) / 2, image.shape)[0].cpu()
+        log_depth, water_logit = resize(with_mirror(self._network, image), image.shape)[0].cpu()
         estimate = estimate_of(log_depth.exp().numpy(), camera)
         water = water_logit.sigmoid().numpy() > OPEN_WATER
         return estimate._replace(depth=np.where(water, np.float32(np.inf), log_depth.exp().numpy()))
