@@ -86,10 +86,11 @@ weights: runs/released.safetensors runs/measured/skerki runs/measured/haltbrekke
 
 GRAPHED := --set cuda_graph=true --set batches_at_once=8
 gpu-train:
-	$(MAKE) weights FRAMES=24000 EXTRA_FRAMES=3000 CROPS=40000 LOADERS=12 STUDENT="$(AQUAMDS) train" \
-		TEACHER="--set batch_factor=8 --set options.frozen_layers=4 --minutes 3" \
-		SNOW="$(GRAPHED) --set batch_factor=2 --minutes 2" \
-		OPTIONS="$(GRAPHED) --set batch_factor=8 --set optimiser.learning_rate=0.002 --minutes 11"
+	$(MAKE) weights FRAMES=20000 EXTRA_FRAMES=2500 CROPS=30000 LOADERS=12 STUDENT="$(AQUAMDS) train" \
+		TEACHER="--set options.size=base --set options.frozen_layers=2 --set optimiser.encoder_factor=0.015 \
+			--set batch_factor=8 --set batches_at_once=4 --save-every 600 --minutes 2.5" \
+		SNOW="$(GRAPHED) --set batch_factor=2 --minutes 3" \
+		OPTIONS="$(GRAPHED) --set batch_factor=8 --set optimiser.learning_rate=0.002 --minutes 12"
 
 gpu-check:
 	$(BIN)/python -m pytest -m gpu test/runtime/test_tensorrt.py test/training/test_gpu.py
