@@ -60,4 +60,4 @@ def best_neighbour(keyframes: Sequence[Keyframe], state: OdometryState) -> Keyfr
     baselines = np.linalg.norm(moves, axis=1) / state.scene_depth
     if baselines.max() < LEAST_BASELINE:
         return None
-    return keyframes[np.abs(np.log(baselines / _BASELINE + 1e-9)).argmin()]
+    return keyframes[int(np.abs(np.log(baselines / _BASELINE + 1e-9)).argmin())]

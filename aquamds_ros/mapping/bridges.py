@@ -46,7 +46,7 @@ def pose_from_plane(
         np.array([model.image(view_id).point2D(index).xy for index in indices])
         for view_id, indices in zip(bridge, matches.T.tolist(), strict=True)
     )
-    rays = lens.cam_ray_from_img(before)
+    rays = np.asarray(lens.cam_ray_from_img(before))
     points = image.cam_from_world().inverse() * (rays * (distance / (rays @ plane.normal))[:, None])
     options = pycolmap.AbsolutePoseEstimationOptions()
     options.ransac.max_error, options.ransac.random_seed = 2 * MAX_ERROR, 0

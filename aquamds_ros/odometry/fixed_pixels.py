@@ -69,7 +69,7 @@ def _filled(edges: Mask, changed: Mask) -> Mask:
     joined = cv2.morphologyEx(joined, cv2.MORPH_OPEN, _NEAR)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(1 - joined, connectivity=4)
     areas = stats[:, cv2.CC_STAT_AREA]
-    enclosed = (np.bincount(labels[changed], minlength=count) < 0.02 * areas) & (
+    enclosed = (np.bincount(labels[changed].astype(int), minlength=count) < 0.02 * areas) & (
         areas < edges.size / 4
     )
     enclosed[0] = True  # the edges themselves

@@ -55,5 +55,5 @@ def first_guess(points: Floats, rays: Floats, tolerance: float) -> Pose | None:
     found, rotation, translation, _ = cv2.solvePnPRansac(
         points, rays, np.eye(3), None, reprojectionError=tolerance, flags=cv2.SOLVEPNP_AP3P
     )
-    usable = found and np.isfinite([rotation, translation]).all()
+    usable = found and np.isfinite(rotation + translation).all()
     return Pose.from_rotation_vector(rotation, translation) if usable else None

@@ -36,7 +36,7 @@ def boulders(rng: Rng, terrain: Terrain) -> Props:
     for typical, most, rows, spread in ((1.0, 24, 40, 8), (0.35, 120, 19, 6)):
         count = int(rng.integers(2, most))
         sizes = _sizes(rng, count, typical * log_uniform(rng, 0.6, 1.4), rng.uniform(0.45, 1.1))
-        centres = _spots(rng, terrain, count, spread, rng.choice([0, 14])) + sizes * UP * 0.3
+        centres = _spots(rng, terrain, count, spread, int(rng.choice([0, 14]))) + sizes * UP * 0.3
         grids = shapes.rocks(rng, count, rows, roughness, facets)
         yield shapes.placed(rng, grids, centres, sizes, 0.3), "rock"
 
@@ -44,7 +44,7 @@ def boulders(rng: Rng, terrain: Terrain) -> Props:
 def rubble(rng: Rng, terrain: Terrain) -> Props:
     count = int(log_uniform(rng, 200, 1800))
     sizes = _sizes(rng, count, log_uniform(rng, 0.03, 0.12))
-    centres = _spots(rng, terrain, count, 4, rng.choice([0, 25]))
+    centres = _spots(rng, terrain, count, 4, int(rng.choice([0, 25])))
     grids = shapes.rocks(rng, count, 5, 0, 4)
     yield shapes.placed(rng, grids, centres, sizes, 0.5), rng.choice(["rock", "sand"])
 

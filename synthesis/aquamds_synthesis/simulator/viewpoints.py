@@ -42,7 +42,7 @@ def draw_viewpoint(
     camera = Camera.from_field_of_view(*size, 40 * 2.75 ** rng.random() ** 1.3)  # to 110 degrees
     terrain, tank = scene.terrain, scene.terrain.kind == "tank"
     pitches = LOOKS[look or rng.choice(list(LOOKS), p=_TANK_SHARES if tank else _SHARES)]
-    roll = rng.choice([6, 25, 180], p=(0.7, 0.24, 0.06)) if roll is None else roll
+    roll = float(rng.choice([6, 25, 180], p=(0.7, 0.24, 0.06))) if roll is None else roll
     probes = np.dstack([camera.rays((12, 9)), np.ones((9, 12))])
     overhead = rng.normal(0, 0.5, (12, 3)) * (1, 1, 0) + (0, 0, 1)
     following = terrain.kind in ("canyon", "wall") and rng.random() < 0.7

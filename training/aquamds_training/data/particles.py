@@ -29,7 +29,8 @@ def without_particles(rgb: Bytes, open_water: Mask | None) -> Bytes:
         empty |= cv2.erode(open_water.astype(np.uint8), np.ones((7, 7))).astype(bool) & (
             shadows < 2
         )
-    count, index, boxes, _ = cv2.connectedComponentsWithStats(bright.astype(np.uint8))
+    count, components, boxes, _ = cv2.connectedComponentsWithStats(bright.astype(np.uint8))
+    index = components.astype(np.int32, copy=False)
     owner = index[bright]
     light = np.sort([np.bincount(owner, channel, count) for channel in excess[bright].T], 0)
     prominent = excess.max(2)[bright] > FAINTEST + _PROMINENCE * shadows[bright]

@@ -60,7 +60,7 @@ def visible_depth(image: Path, depth: Path, layout: Layout = OURS) -> Floats:
 def _read(case: Case) -> tuple[Bytes, Camera]:
     if case.layout.linear:
         light = np.atleast_3d(read_map(case.image)).astype(np.float32)
-        rgb = (255 * (light / max(light.max(), 1)) ** (1 / _GAMMA)).round().astype(np.uint8)
+        rgb = (255 * (light / light.max(initial=1)) ** (1 / _GAMMA)).round().astype(np.uint8)
     else:
         rgb = read_image(case.image)
     if not case.layout.calibrations:
